@@ -1,0 +1,1 @@
+"""Checked arrays, files, test signals and the shipped records."""

@@ -1,0 +1,62 @@
+"""The one place where callers' arrays, counts and probabilities are checked."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[np.float64]
+Seed = int | np.random.Generator | np.random.SeedSequence | None
+
+MAX_SAMPLES = 10**8
+
+
+def as_matrix(values: ArrayLike, name: str) -> Array:
+    """Finite real numbers, one row per sample. May share memory with `values`: don't write."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked samples; fill them in or cut the record there")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"it has type {array.dtype}")
+        array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold real numbers: {error}") from None
+    if array.ndim not in (1, 2) or array.size == 0:
+        raise ValueError(f"{name} must hold one row per sample, but has shape {array.shape}")
+    matrix = array.reshape(len(array), -1)
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        value = matrix[row, column]
+        where = f"sample {row}" + (f" of column {column}" if matrix.shape[1] > 1 else "")
+        raise ValueError(
+            f"{name} is {'NaN' if np.isnan(value) else value} at {where} (counting from 0); "
+            "fill it in or cut the record there"
+        )
+    return matrix
+
+
+def as_signal(values: ArrayLike, name: str) -> Array:
+    """One finite signal as a flat array. May share memory with `values`: don't write."""
+    matrix = as_matrix(values, name)
+    if min(matrix.shape) > 1:
+        raise ValueError(f"{name} must be one signal, but has shape {matrix.shape}; pick a column")
+    return matrix.ravel()
+
+
+def as_count(value: Any, name: str, low: int = 0, high: int = MAX_SAMPLES) -> int:
+    """A whole number from `low` to `high`. A float such as 1e5 will do."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
+        raise ValueError(f"{name} must be a whole number, not {value!r}")
+    count = int(value)  # type: ignore[call-overload]
+    if not low <= count <= high:
+        raise ValueError(f"{name} must be from {low:,} to {high:,}, not {count:,}")
+    return count
+
+
+def as_probability(value: Any, name: str) -> float:
+    """A number strictly between 0 and 1."""
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie between 0 and 1 (write 90% as 0.9), not {value!r}")
+    return float(value)

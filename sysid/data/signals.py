@@ -1,0 +1,44 @@
+"""Inputs for identification experiments."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid.data.arrays import Array, Seed, as_count, as_signal
+
+
+def white_noise(n_samples: int, *, std: float = 1.0, rng: Seed = None) -> Array:
+    """Gaussian white noise, which is persistently exciting of every order."""
+    return np.random.default_rng(rng).normal(0.0, std, as_count(n_samples, "n_samples", 1))
+
+
+def prbs(n_samples: int, *, bits: int = 10, hold: int = 1, amplitude: float = 1.0) -> Array:
+    """A maximal pseudo-random binary sequence of ±amplitude.
+
+    Each value lasts `hold` samples, so the period is `hold * (2**bits - 1)`.
+    """
+    from scipy.signal import max_len_seq
+
+    n_samples, hold = as_count(n_samples, "n_samples", 1), as_count(hold, "hold", 1)
+    binary, _ = max_len_seq(as_count(bits, "bits", 2, 32), length=-(-n_samples // hold))
+    return amplitude * (2.0 * binary[np.arange(n_samples) // hold] - 1)
+
+
+def multisine(n_samples: int, frequencies: ArrayLike, *, amplitude: float = 1.0) -> Array:
+    """A sum of cosines of one amplitude, with Schroeder's phases to keep the peak low.
+
+    `frequencies` are in cycles per sample, strictly between 0 and 0.5.
+    """
+    t = np.arange(as_count(n_samples, "n_samples", 1))
+    tones = as_signal(np.atleast_1d(frequencies), "frequencies")
+    if tones.min() <= 0 or tones.max() >= 0.5:
+        raise ValueError("frequencies are in cycles per sample, and must lie between 0 and 0.5")
+    signal = np.zeros(len(t))
+    for k, tone in enumerate(tones):
+        signal += np.cos(2 * np.pi * tone * t - np.pi * k * (k + 1) / len(tones))
+    return amplitude * signal
+
+
+def step(n_samples: int, *, at: int = 0, amplitude: float = 1.0) -> Array:
+    """Zero before sample `at`, and `amplitude` from there on."""
+    t = np.arange(as_count(n_samples, "n_samples", 1))
+    return np.where(t >= as_count(at, "at", 0, len(t) - 1), float(amplitude), 0.0)

@@ -1,0 +1,1 @@
+"""Confidence regions that hold for any finite record (Dalai, Weyer and Campi 2007)."""

@@ -1,0 +1,1 @@
+"""Batch prediction-error methods (Parisini and Fenu, lecture 12)."""

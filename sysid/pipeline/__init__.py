@@ -1,0 +1,1 @@
+"""The `sysid` command: run notebooks, write their figures, release and grade coursework."""

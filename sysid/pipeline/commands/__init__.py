@@ -1,0 +1,1 @@
+"""One module per subcommand, or pair of them. Each has `register(subparsers)`."""
