@@ -1,1 +1,5 @@
 """Checked arrays, files, test signals and the shipped records."""
+
+from sysid.data.record import Record, load_record
+
+__all__ = ["Record", "load_record"]
