@@ -71,7 +71,8 @@ def table(rows: Any, name: str | None = None, *, digits: int = 3) -> None:
             return "" if value is None else str(value)
         if np.isnan(value):
             return ""
-        return f"{value:.0f}" if 10**digits <= abs(float(value)) < 1e9 else f"{value + 0.0:.{digits}g}"
+        whole = 10**digits <= abs(float(value)) < 1e9
+        return f"{value:.0f}" if whole else f"{value + 0.0:.{digits}g}"
 
     frame = pd.DataFrame(rows, dtype=object).map(text)
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):

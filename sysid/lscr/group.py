@@ -1,0 +1,82 @@
+"""Gordon's group of subsets (appendix A.3), and the choice of M and q for a level."""
+
+import math
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sysid.data.arrays import as_count, as_probability
+
+DEFAULT_SUBSETS = 256
+MAX_SUBSETS = 2**16
+MAX_ENTRIES = 3 * 10**8
+
+
+@cache
+def labels(n_subsets: int) -> NDArray[np.int64]:
+    """Labels such that sample j is in subset i when `labels[i] & labels[j]` has odd parity.
+
+    So Gordon's matrix is a Walsh matrix. Samples take these M - 1 labels in rotation.
+    """
+    label = np.array([1])
+    while len(label) + 1 < n_subsets:
+        label = np.concatenate([label, label + len(label) + 1, [len(label) + 1]])
+    return label
+
+
+def most_subsets(n_samples: int) -> int:
+    """The largest M whose subsets all differ, which takes N >= M / 2."""
+    return min(2 ** n_samples.bit_length(), MAX_SUBSETS)
+
+
+def _checked(n_subsets: int, n_samples: int) -> int:
+    n_subsets = as_count(n_subsets, "n_subsets", 2, MAX_SUBSETS)
+    if n_subsets.bit_count() != 1:
+        raise ValueError(f"n_subsets must be a power of two, not {n_subsets}")
+    if n_subsets > most_subsets(n_samples):
+        raise ValueError(
+            f"{n_subsets} different subsets need {n_subsets // 2} samples, and there are "
+            f"{n_samples}; use n_subsets={most_subsets(n_samples)} or fewer"
+        )
+    return n_subsets
+
+
+def gordon_group(n_samples: int, n_subsets: int) -> NDArray[np.int64]:
+    """The M × N incidence matrix of appendix A.3: row i marks subset i; the last is empty."""
+    n_samples = as_count(n_samples, "n_samples", 1)
+    n_subsets = _checked(n_subsets, n_samples)
+    if n_samples * n_subsets > MAX_ENTRIES:
+        raise ValueError(
+            f"a {n_subsets:,} × {n_samples:,} matrix is past the limit of {MAX_ENTRIES:,} "
+            "entries; confidence_region never builds it, and takes such records"
+        )
+    label = labels(n_subsets)
+    shared = np.append(label, 0)[:, None] & np.resize(label, n_samples)
+    shared[:] = np.bitwise_count(shared) & 1
+    return shared
+
+
+def choose_group(
+    n_samples: int,
+    level: float,
+    n_statistics: int,
+    n_subsets: int | None = None,
+    default: int = DEFAULT_SUBSETS,
+) -> tuple[int, int]:
+    """M, and the largest q with 1 - 2hq/M >= level. The default M follows N down and q up."""
+    tail = (1 - as_probability(level, "level")) / (2 * n_statistics) * (1 + 1e-12)
+    if n_subsets is None:
+        needed = 2 ** math.ceil(-math.log2(tail))
+        size = min(max(default, needed), most_subsets(n_samples))
+    else:
+        size = _checked(n_subsets, n_samples)
+    if size * tail < 1:
+        highest = max(1 - 2 * n_statistics / size, 0)
+        remedy = "a longer record" if size == most_subsets(n_samples) else "more subsets"
+        raise ValueError(
+            f"level {level} can't be reached: with {n_samples} terms, {size} subsets and "
+            f"{n_statistics} statistic(s), the highest level is {highest:.6g}. Ask for a lower one"
+            + ("" if size == MAX_SUBSETS else f", or use {remedy}")
+        )
+    return size, math.floor(size * tail)

@@ -1,0 +1,78 @@
+"""The pieces of a one-parameter region: exactly from polynomials, or by a search."""
+
+import numpy as np
+
+from sysid.data.arrays import Array
+from sysid.lscr.condition import Condition
+from sysid.lscr.group import labels
+from sysid.lscr.inverse import ROUNDING, Inverse
+from sysid.lscr.statistics import Monomial
+
+END_TOLERANCE = 1 / 4000  # of a grid step
+
+
+def overlap(intervals: Array, needed: int) -> Array:
+    """Where `needed` or more of the closed intervals (rows of low, high) overlap."""
+    points = intervals.T.ravel()  # all starts, then all ends: so touching intervals overlap
+    order = np.argsort(points, kind="stable")
+    enough = np.cumsum(np.where(order < len(intervals), 1, -1)) >= needed
+    return points[order][np.diff(enough, prepend=False)].reshape(-1, 2)
+
+
+def centre_and_unit(inverse: Inverse) -> tuple[float, float, Array]:
+    """For an affine inverse: least squares' θ, a step that moves w by its own size, and that w."""
+    assert inverse.affine is not None
+    target, regressor = inverse.affine[0], inverse.affine[1][:, 0]
+    peak = np.abs(regressor).max()
+    if peak == 0:
+        return 0.0, 1.0, target
+    centre = float((target * (regressor / peak)).sum() / ((regressor / peak) ** 2).sum() / peak)
+    w = inverse.noise(np.array([[centre]]))[0]
+    return centre, float(np.abs(w).mean() / np.abs(regressor).mean()) or 1.0, w
+
+
+def exact_pieces(condition: Condition) -> Array:
+    """The region on the whole line, where each subset's sum is a polynomial in θ."""
+    from sysid.lscr.compiled.roots import not_negative
+    from sysid.lscr.compiled.subsets import TIE, fold, subset_sums
+
+    inverse, statistic = condition.inverse, condition.statistic
+    assert inverse.affine is not None
+    # Expand about the estimate, in x = (θ - centre) / unit: there the coefficients don't cancel.
+    centre, unit, w = centre_and_unit(inverse)
+    slope = -unit * inverse.affine[1][:, 0]
+    scale = max(np.abs(w).max(), np.abs(slope).max()) or 1.0
+    w, slope = w / scale, slope / scale
+    if isinstance(statistic, Monomial):
+        coefficients = statistic.polynomial(w, slope)
+    else:
+        coefficients = condition.terms(np.zeros((2, 1)), np.array([w, slope]))[:, 0]
+    sums, sizes = (subset_sums(a)[1:] for a in fold(coefficients, labels(condition.n_subsets)))
+    sums[np.abs(sums) <= TIE * sizes] = 0
+    sides = []
+    for polynomials in (sums.copy(), -sums):
+        polynomials[:, 0] += TIE * sizes[:, 0]  # a tie counts on both sides
+        intervals = centre + unit * not_negative(polynomials)
+        sides.append(overlap(intervals + ROUNDING * abs(centre) * np.array([-1, 1]), condition.q))
+    return overlap(np.concatenate(sides), 2)
+
+
+def searched_pieces(condition: Condition, grid: Array) -> Array:
+    """The pieces that a grid meets, with their ends refined and rounded outward.
+
+    A piece lies between a point where the averages are too low and one where they are too high,
+    so the search also finds those that fall between two grid points in this way.
+    """
+    points, verdicts = grid, condition.verdicts(grid[:, None])
+    tolerance = END_TOLERANCE * (grid[1] - grid[0])
+    for _ in range(16):
+        ends = np.diff(verdicts == 0) & (np.diff(points) > tolerance)
+        cells = np.flatnonzero(ends | (verdicts[:-1] * verdicts[1:] == -1))
+        if not len(cells):
+            break
+        new = (points[cells, None] + np.diff(points)[cells, None] * [0.25, 0.5, 0.75]).ravel()
+        places = np.repeat(cells + 1, 3)
+        points = np.insert(points, places, new)
+        verdicts = np.insert(verdicts, places, condition.verdicts(new[:, None]))
+    edges = np.flatnonzero(np.diff(verdicts == 0, prepend=False, append=False)).reshape(-1, 2)
+    return overlap(points[np.clip(edges - [1, 0], 0, len(points) - 1)], 1)
