@@ -7,6 +7,7 @@ import numpy as np
 
 from sysid.data.arrays import Array
 
+Column = str | int
 SHIPPED = Path(__file__).parent / "records"
 
 
@@ -15,7 +16,8 @@ class Record:
     """An output `y` and its input `u`, evenly sampled.
 
     `u` is None, one signal, or one column per input. Without a time column `time` counts the
-    samples, and `time_name` and `sample_time` are None.
+    samples, and `time_name` and `sample_time` are None. `rows` are the file's first and last
+    rows of samples.
     """
 
     y: Array
@@ -26,6 +28,7 @@ class Record:
     time_name: str | None = None
     sample_time: float | None = None
     source: str = ""
+    rows: tuple[int, int] | None = None
 
     def __len__(self) -> int:
         return len(self.y)
