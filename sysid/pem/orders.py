@@ -1,0 +1,157 @@
+"""Choosing a model's order: FPE, AIC, MDL and cross-validation from one factorisation."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sysid.data.arrays import Array, as_probability
+from sysid.pem.regressors import Orders, arx_regression, as_counts, as_record, input_lags
+from sysid.pem.solver import (
+    MAX_COLUMNS,
+    NotIdentifiableError,
+    column_sizes,
+    leading_inverse,
+    r_factor,
+    triangular,
+)
+from sysid.pem.uncertainty import text_table
+
+CRITERIA = ("fpe", "aic", "mdl", "cv")
+MAX_PAIRS = 10**4  # of nb and nk; each costs two small factorisations
+MAX_SCAN_WORK = 10**11  # pairs × columns³
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OrderScan:
+    """Every candidate's scores on the same `n_samples` rows.
+
+    `scan[name]` is a column of `table` as an array. A candidate that the data can't determine
+    has `identifiable` false and NaN scores; `cv` alone is NaN if only the first part can't.
+    """
+
+    _columns: dict[str, NDArray[Any]]
+    n_samples: int
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self._columns[name]
+
+    @property
+    def table(self) -> Any:
+        """A DataFrame of na, nb, nk, n_params, cost, fpe, aic, mdl, cv and identifiable."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns)
+
+    def best(self, criterion: str = "mdl") -> tuple[int, int, int]:
+        """The (na, nb, nk) with the lowest "fpe", "aic", "mdl" or "cv"; the smallest of equals."""
+        if str(criterion).lower() not in CRITERIA:
+            raise ValueError(f"criterion must be one of {CRITERIA}, not {criterion!r}")
+        scores = self[criterion.lower()]
+        if np.isnan(scores).all():
+            raise NotIdentifiableError(
+                "no candidate is identifiable on the first part of the record; "
+                "lower `validation`, or use another criterion"
+            )
+        row = np.lexsort([self["n_params"], scores])[0]
+        return int(self["na"][row]), int(self["nb"][row]), int(self["nk"][row])
+
+    def __repr__(self) -> str:
+        scored = [name for name in CRITERIA if not np.isnan(self[name]).all()]
+        picks = np.array([self.best(name) for name in scored]).astype(str).T.tolist()
+        table = text_table(scored, dict(zip(("na", "nb", "nk"), picks, strict=True)))
+        failed = int((~self["identifiable"]).sum())
+        note = f" ({failed:,} not identifiable)" if failed else ""
+        return f"Best of {len(self['na']):,} candidates{note} on {self.n_samples:,} rows\n{table}"
+
+
+def _nested(r: Array, floors: Array, input_floors: Array, rows: int) -> tuple[Array, Array]:
+    """The sums of squares and the parameters (as columns) of the first 0, 1, 2, ... regressors.
+
+    They end before the first model that isn't identifiable, or that leaves no row to spare.
+    """
+    r = r_factor(r)
+    inverse = leading_inverse(r, floors[:-1][: max(rows - 1, 0)], input_floors)
+    n = len(inverse)
+    thetas = np.zeros((len(r) - 1, n + 1))
+    thetas[:n, 1:] = np.cumsum(inverse * r[:n, -1], axis=1)
+    return np.cumsum(r[::-1, -1] ** 2)[::-1][: n + 1], thetas
+
+
+def select_order(
+    y: ArrayLike,
+    u: ArrayLike | None = None,
+    na: Orders | None = None,
+    nb: Orders | None = None,
+    nk: Orders = 1,
+    *,
+    intercept: bool = True,
+    validation: float = 0.3,
+) -> OrderScan:
+    """Score the ARX model of every combination of `na`, `nb` and `nk`, each an int or a range.
+
+    `na` and `nb` default to 1 to 10, or fewer on a short record. Several inputs share nb and
+    nk. The constant counts as a parameter. Cross-validation fits the first rows and scores
+    one-step predictions on the last `validation` share of them.
+    """
+    validation = as_probability(validation, "validation")
+    output, inputs = as_record(y, u)
+    m, first = len(inputs), int(bool(intercept))
+    usual = range(1, min(10, max(1, len(output) // (4 + 4 * m))) + 1)
+    if not m:
+        input_lags(nb, nk, 0)  # refuses an nb without an input
+    nas = sorted(set(as_counts(usual if na is None else na, "na", MAX_COLUMNS)))
+    nbs = sorted(set(as_counts(usual if nb is None else nb, "nb", MAX_COLUMNS))) if m else [0]
+    nks = sorted(set(as_counts(nk, "nk", 10**6)))[: None if m else 1]
+    pairs, width = len(nbs) * len(nks), first + nas[-1] + m * nbs[-1]
+    if pairs > MAX_PAIRS or pairs * width**3 > MAX_SCAN_WORK:
+        raise ValueError(
+            f"a scan of {pairs * len(nas):,} candidates with up to {width:,} parameters is too "
+            "large; narrow na, nb or nk, or step through them, as in range(1, 100, 10)"
+        )
+    lags = sorted({delay + k for delay in nks for k in range(nbs[-1])})
+    spare = 2 - first - nas[-1] - m * len(lags)  # the largest candidates needn't fit
+    regression = arx_regression(output, inputs, nas[-1], [lags] * m, intercept, spare)
+
+    rows = regression.rows
+    split = min(max(round((1 - validation) * rows), 1), rows - 1)
+    early = triangular([column[:split] for column in regression.columns], regression.shifts)
+    late = triangular([column[split:] for column in regression.columns], regression.shifts)
+    whole = r_factor(np.vstack([early, late]))
+    floors, input_floors = regression.floors(whole)
+
+    # With the input columns first, one small QR gives the models of every na.
+    sums, held_out = np.full((2, pairs, width + 1), np.nan)
+    for i, (count, delay) in enumerate(itertools.product(nbs, nks)):
+        start = first + (lags.index(delay) if count else 0)
+        lead = [*range(first), *(start + j * len(lags) + k for j in range(m) for k in range(count))]
+        picked = [*lead, *range(first + m * len(lags), len(whole))]
+        limits = floors[picked], input_floors[lead]
+        found = _nested(whole[:, picked], *limits, rows)[0][len(lead) :]
+        sums[i, : len(found)] = found
+        thetas = _nested(early[:, picked], *limits, split)[1][:, len(lead) : len(lead) + len(found)]
+        errors = late[:, picked[:-1]] @ thetas - late[:, -1:]
+        held_out[i, : thetas.shape[1]] = column_sizes(errors) ** 2
+
+    grid = [each.ravel() for each in np.meshgrid(nas, nbs, nks, indexing="ij")]
+    n = first + grid[0] + m * grid[1]
+    # Exact fits all get the same tiny cost, so that rounding doesn't choose among them.
+    least = max(floors[-1] ** 2, 1e-300)
+    cost = np.maximum(sums[:, nas].T.ravel(), least) / rows
+    if np.isnan(cost).all():
+        raise NotIdentifiableError(
+            f"no candidate is identifiable on the {rows:,} rows that all share; lower the orders, "
+            "use a richer input, or fit the smallest with arx to see the reason"
+        )
+    columns = dict(zip(("na", "nb", "nk"), grid, strict=True)) | {
+        "n_params": n,
+        "cost": cost,
+        "fpe": cost * (rows + n) / np.maximum(rows - n, 1),
+        "aic": np.log(cost) + 2 * n / rows,
+        "mdl": np.log(cost) + np.log(rows) * n / rows,
+        "cv": np.maximum(held_out[:, nas].T.ravel(), least) / (rows - split),
+        "identifiable": ~np.isnan(cost),
+    }
+    return OrderScan(columns, rows)

@@ -1,0 +1,95 @@
+"""The usual, asymptotic statements of uncertainty."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sysid.data.arrays import Array, as_count, as_signal
+
+
+def text_table(names: Sequence[str], columns: dict[str, Sequence[str]]) -> str:
+    """Named rows under right-aligned headings."""
+    width = max(map(len, names))
+    lines = [f"{name:<{width}}" for name in ["", *names]]
+    for heading, cells in columns.items():
+        width = max(map(len, [heading, *cells]))
+        pairs = zip(lines, [heading, *cells], strict=True)
+        lines = [f"{line}  {cell:>{width}}" for line, cell in pairs]
+    return "\n".join(lines)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Intervals:
+    """One interval per parameter. `level` holds for each, or if `simultaneous` for all at once."""
+
+    low: Array
+    high: Array
+    level: float
+    simultaneous: bool
+    names: tuple[str, ...]
+
+    def contains(self, params: ArrayLike) -> bool:
+        """Whether every parameter lies in its interval."""
+        values = _point(params, len(self.names))
+        return bool(((self.low <= values) & (values <= self.high)).all())
+
+    def __repr__(self) -> str:
+        scope = "all parameters at once" if self.simultaneous else "each parameter"
+        ends = {"low": self.low, "high": self.high}
+        table = text_table(self.names, {k: [f"{x:.4g}" for x in v] for k, v in ends.items()})
+        return f"Asymptotic {100 * self.level:.4g}% intervals, for {scope}\n{table}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ellipsoid:
+    """The points `center + axes @ v` with |v| ≤ 1."""
+
+    center: Array
+    axes: Array
+    level: float
+    names: tuple[str, ...]
+
+    def contains(self, params: ArrayLike) -> bool:
+        """Whether a point lies inside."""
+        offset = _point(params, len(self.names)) - self.center
+        if not self.axes.diagonal().all():  # an exact fit: the ellipsoid is a point
+            return not offset.any()
+        sizes = np.abs(self.axes).max(axis=1)
+        v = np.linalg.solve(self.axes / sizes[:, None], offset / sizes)
+        return bool(v @ v <= 1)
+
+    def boundary(self, n_points: int = 200) -> Array:
+        """Points around the ellipse of two parameters, one per row."""
+        if len(self.names) != 2:
+            raise ValueError('pick two parameters, as in fit.ellipsoid(names=["a1", "b1"])')
+        angles = np.linspace(0, 2 * np.pi, as_count(n_points, "n_points", 3))
+        return self.center + (self.axes @ [np.cos(angles), np.sin(angles)]).T
+
+    def __repr__(self) -> str:
+        pairs = zip(self.names, self.center, strict=True)
+        center = ", ".join(f"{name} = {value:.4g}" for name, value in pairs)
+        return f"Asymptotic {100 * self.level:.4g}% ellipsoid around {center}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Band:
+    """A curve `value` over `x`, between `low` and `high` at `level` at each point."""
+
+    x: Array
+    value: Array
+    low: Array
+    high: Array
+    level: float
+
+    def __repr__(self) -> str:
+        span = f"{len(self.x)} points from {self.x[0]:.4g} to {self.x[-1]:.4g}"
+        return f"Pointwise {100 * self.level:.4g}% band at {span}"
+
+
+def _point(params: ArrayLike, n: int) -> Array:
+    values = as_signal(np.atleast_1d(params), "params")
+    if len(values) != n:
+        raise ValueError(f"params has {len(values)} values; give {n}, in the order of `names`")
+    return values
