@@ -25,6 +25,16 @@ def labels(n_subsets: int) -> NDArray[np.int64]:
     return label
 
 
+@cache
+def shuffled_labels(n_subsets: int) -> NDArray[np.int64]:
+    """The labels in a fixed, scrambled order. This is another group, so Theorem 1 still holds.
+
+    Its subsets hold about half of the samples even where M is far above N, whereas Gordon's order
+    then leaves some nearly empty. RandomState is the generator whose stream NumPy has frozen.
+    """
+    return np.random.RandomState(0).permutation(labels(n_subsets))
+
+
 def most_subsets(n_samples: int) -> int:
     """The largest M whose subsets all differ, which takes N >= M / 2."""
     return min(2 ** n_samples.bit_length(), MAX_SUBSETS)
@@ -58,25 +68,23 @@ def gordon_group(n_samples: int, n_subsets: int) -> NDArray[np.int64]:
 
 
 def choose_group(
-    n_samples: int,
-    level: float,
-    n_statistics: int,
-    n_subsets: int | None = None,
-    default: int = DEFAULT_SUBSETS,
+    n_samples: int, level: float, n_statistics: int, n_subsets: int | None = None
 ) -> tuple[int, int]:
-    """M, and the largest q with 1 - 2hq/M >= level. The default M follows N down and q up."""
-    tail = (1 - as_probability(level, "level")) / (2 * n_statistics) * (1 + 1e-12)
+    """M and q for Gordon's group. The default M follows N down and the level up."""
     if n_subsets is None:
-        needed = 2 ** math.ceil(-math.log2(tail))
-        size = min(max(default, needed), most_subsets(n_samples))
-    else:
-        size = _checked(n_subsets, n_samples)
+        return choose_size(level, n_statistics, DEFAULT_SUBSETS, most_subsets(n_samples))
+    size = _checked(n_subsets, n_samples)
+    return choose_size(level, n_statistics, size, size)
+
+
+def choose_size(level: float, n_statistics: int, usual: int, most: int) -> tuple[int, int]:
+    """M (`usual`, if the level and `most` allow), and the largest q with 1 - 2hq/M >= level."""
+    tail = (1 - as_probability(level, "level")) / (2 * n_statistics) * (1 + 1e-12)
+    size = min(max(usual, 2 ** math.ceil(-math.log2(tail))), most)
     if size * tail < 1:
-        highest = max(1 - 2 * n_statistics / size, 0)
-        remedy = "a longer record" if size == most_subsets(n_samples) else "more subsets"
         raise ValueError(
-            f"level {level} can't be reached: with {n_samples} terms, {size} subsets and "
-            f"{n_statistics} statistic(s), the highest level is {highest:.6g}. Ask for a lower one"
-            + ("" if size == MAX_SUBSETS else f", or use {remedy}")
+            f"level {level} can't be reached: with {size} subsets and {n_statistics} statistic(s), "
+            f"the highest level is {max(1 - 2 * n_statistics / size, 0):.6g}. Ask for a lower one, "
+            f"or for more subsets: a longer record allows more, up to {MAX_SUBSETS:,}"
         )
     return size, math.floor(size * tail)

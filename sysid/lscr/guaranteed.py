@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sysid.data.arrays import Array, as_count, as_matrix, as_signal
-from sysid.lscr.group import choose_group, labels
+from sysid.lscr.group import DEFAULT_SUBSETS, MAX_SUBSETS, choose_size, shuffled_labels
 from sysid.lscr.inverse import MAX_PARAMS, ROUNDING
 from sysid.lscr.statistics import regressor_signs
 
-SUBSETS = 2048
-WHITENED_SHARE = 0.2  # of the probability of error, when aligned signs get the rest
-ALIGN_FROM = 10  # rows per squared parameter from which the aligned signs pay for their share
+WHITENED_SHARE = 0.25  # of the probability of error, when aligned signs get the rest
+ALIGN_FROM = 16  # rows per squared parameter from which the aligned signs pay for their share
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +50,7 @@ def _sums(signs: NDArray[np.int8], columns: Array, n_subsets: int) -> Array:
     """For one statistic, the M - 1 subsets' sums of the signed `columns` (which are rows here)."""
     from sysid.lscr.compiled.subsets import fold, subset_sums
 
-    return subset_sums(fold(columns * signs, labels(n_subsets))[0])[1:]
+    return subset_sums(fold(columns * signs, shuffled_labels(n_subsets))[0])[1:]
 
 
 def _qth_largest(tops: Array, slopes: Array, q: int) -> Any:
@@ -85,14 +84,15 @@ def _enclose(sums: Array, q: int) -> Array:
             box[:, j] = max(box[0, j], low), min(box[1, j], high)
             if box[0, j] > box[1, j]:
                 return box
-        if (box[1] - box[0] >= 0.999 * before).all():
+        if (box[1] - box[0] >= 0.995 * before).all():
             break
     return box
 
 
 def _budget(n_rows: int, p: int, level: float) -> tuple[int, int, int]:
     """M, and q for the whitened and the aligned statistics. It looks at no data."""
-    size, q = choose_group(n_rows, level, p, default=SUBSETS)
+    usual = DEFAULT_SUBSETS * 2 ** min((p - 1).bit_length(), 4)  # keeps q near the paper's 12
+    size, q = choose_size(level, p, usual, min(2 ** min(n_rows, 32), MAX_SUBSETS))
     if p == 1 or q < 3 or n_rows < ALIGN_FROM * p**2:
         return size, q, 0
     whitened = max(1, round(WHITENED_SHARE * q))

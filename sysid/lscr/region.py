@@ -112,6 +112,14 @@ class Region:
         """Every piece of a one-parameter region as (low, high). Ends may be infinite."""
         return [(low, high) for low, high in self._pieces.tolist()]
 
+    def piece_near(self, theta: float) -> tuple[float, float]:
+        """The piece nearest to `theta`, for comparing with the paper. It has no guarantee alone."""
+        return min(
+            self.intervals,
+            key=lambda piece: max(piece[0] - theta, theta - piece[1]),
+            default=(np.nan, np.nan),
+        )
+
     @property
     def length(self) -> float:
         """The total length of the pieces."""

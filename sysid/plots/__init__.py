@@ -2,4 +2,5 @@
 
 from sysid.plots.models import *  # noqa: F403
 from sysid.plots.publish import explore, publish, show, table  # noqa: F401
+from sysid.plots.regions import averages, coverage, region, regions  # noqa: F401
 from sysid.plots.style import axes, use_style  # noqa: F401

@@ -1,0 +1,111 @@
+"""Pictures of confidence regions, and of how often they cover."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+
+from sysid.lscr import Region
+from sysid.montecarlo import Study
+from sysid.plots.style import axes
+
+View = tuple[float, float]
+
+
+def _visible(result: Region, view: View) -> list[View]:
+    pieces = [(max(low, view[0]), min(high, view[1])) for low, high in result.intervals]
+    return [(low, high) for low, high in pieces if low <= high]
+
+
+def _mark(ax: Axes, truth: float | None) -> None:
+    if truth is not None:
+        ax.axvline(truth, color="k", linestyle="--", linewidth=1, label=r"true $\theta^0$")
+
+
+def averages(
+    result: Region,
+    view: View,
+    *,
+    n_curves: int = 25,
+    truth: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Some of the functions g(θ) of a one-parameter region, with its pieces shaded."""
+    ax, thetas = axes(ax), np.linspace(view[0], view[1], 201)
+    g = result.averages(thetas)
+    chosen = np.linspace(0, g.shape[1] - 1, min(n_curves, g.shape[1])).astype(int)
+    ax.plot(thetas, g[:, chosen], color="C0", linewidth=0.6, alpha=0.7)
+    ax.axhline(0, color="k", linewidth=0.8)
+    for k, (low, high) in enumerate(_visible(result, view)):
+        ax.axvspan(low, high, color="C4", alpha=0.35, label="" if k else "region")
+    _mark(ax, truth)
+    ax.set(xlim=view, xlabel=r"$\theta$", ylabel=r"$g_i(\theta)$")
+    return ax
+
+
+def regions(
+    results: Mapping[Any, Region],
+    view: View,
+    *,
+    truth: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """One row of bars for each labelled region. An arrow marks a region that leaves the view."""
+    ax = axes(ax)
+    for row, result in enumerate(results.values()):
+        bars = [(low, high - low) for low, high in _visible(result, view)]
+        ax.broken_barh(bars, (row - 0.25, 0.5), color="C0", linewidth=0.8)
+        ends = np.ravel(result.intervals)
+        for edge, marker, beyond in zip(
+            view, "<>", (ends <= view[0], ends >= view[1]), strict=True
+        ):
+            if beyond.any():
+                ax.plot(edge, row, marker, color="C1", markersize=6, clip_on=False, zorder=3)
+    _mark(ax, truth)
+    ax.set_yticks(range(len(results)), [str(label) for label in results])
+    ax.set(xlim=view, ylim=(len(results) - 0.5, -0.5), xlabel=r"$\theta$")
+    return ax
+
+
+def region(
+    result: Region,
+    *,
+    n_points: int = 101,
+    color: str = "C0",
+    label: str = "",
+    ax: Axes | None = None,
+) -> Axes:
+    """A two-parameter region on a grid within its bounds. The legend says if it touches them."""
+    ax = axes(ax)
+    first, second, inside = result.grid(n_points)
+    picture = np.where(inside[..., None], to_rgba(color, 0.55), 0)
+    half = [(axis[1] - axis[0]) / 2 for axis in (first, second)]
+    extent = (first[0] - half[0], first[-1] + half[0], second[0] - half[1], second[-1] + half[1])
+    ax.imshow(picture, extent=extent, origin="lower", aspect="auto", zorder=1)
+    note = " (touches the bounds)" if inside.sum() > inside[1:-1, 1:-1].sum() else ""
+    label = (label or f"{result.level:.1%} region") + (note if inside.any() else " (empty here)")
+    ax.fill([], [], color=color, alpha=0.55, label=label)
+    ax.set(xlabel=r"$\theta_1$", ylabel=r"$\theta_2$")
+    ax.legend()
+    return ax
+
+
+def coverage(
+    studies: Mapping[Any, Study],
+    level: float | None = None,
+    *,
+    shift: float = 0.0,
+    ax: Axes | None = None,
+    **style: Any,
+) -> Axes:
+    """The share of hits in each labelled study, with two standard errors, against a `level`."""
+    ax, rows = axes(ax), np.arange(len(studies))
+    means, errors = np.array([(100 * s.mean, 200 * s.std_error) for s in studies.values()]).T
+    ax.errorbar(means, rows + shift, xerr=errors, **{"fmt": "o", "capsize": 2} | style)
+    if level is not None:
+        ax.axvline(100 * level, color="k", linestyle="--", linewidth=1, label="promised")
+    ax.set_yticks(rows, [str(label) for label in studies])
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="coverage (%), ± 2 standard errors")
+    return ax
