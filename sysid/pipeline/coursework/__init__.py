@@ -1,0 +1,1 @@
+"""Coursework. Students' notebooks import `plants` and `checks`; the rest is the lecturer's."""

@@ -1,0 +1,86 @@
+"""Self-checks and hidden tests: a failure is a sentence of advice, not a traceback."""
+
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+METHODS = ("sysid.pem", "sysid.lscr", "sysid.data.signals")
+
+
+class Hint(AssertionError):
+    """A failed check. `detail` says what was seen, and is withheld for hidden tests."""
+
+    def __init__(self, advice: str, detail: str = "") -> None:
+        super().__init__(f"{detail}\nHint: {advice}" if detail else advice)
+        self.advice = advice
+
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows in place of the traceback."""
+        return str(self).splitlines()
+
+
+@contextmanager
+def hint(advice: str, *, own: bool = False) -> Iterator[None]:
+    """Turn whatever goes wrong in the block into a `Hint`.
+
+    With `own`, the block also fails if it reaches one of the package's methods, by any name.
+    """
+    borrowed: list[str] = []
+
+    def watch(frame: FrameType, event: str, argument: Any) -> None:
+        if str(frame.f_globals.get("__name__")).startswith(METHODS):
+            borrowed.append(frame.f_code.co_name)
+
+    tracer = sys.gettrace()
+    sys.settrace(watch if own else tracer)
+    try:
+        yield
+    except NotImplementedError:
+        raise Hint("Not answered yet: replace `raise NotImplementedError()` above.") from None
+    except NameError as error:
+        raise Hint(f"{error}: define it in the cell above, and run that cell.") from None
+    except AssertionError as error:
+        raise Hint(advice, f"Not yet: {error}" if str(error) else "Not yet.") from None
+    except (Exception, SystemExit) as error:
+        # The first frame is this one, the second the check's, and the third the student's.
+        where = "".join(
+            f"\n  in {frame.name}, line {frame.lineno}: {frame.line}"
+            for frame in traceback.extract_tb(error.__traceback__)[2:3]
+        )
+        raise Hint(advice, f"{type(error).__name__}: {error}{where}") from None
+    finally:
+        sys.settrace(tracer)
+    if borrowed:
+        raise Hint(f"Write this method yourself: calling sysid ({borrowed[0]}) earns nothing.")
+
+
+def shape(value: Any, expected: tuple[int, ...]) -> np.ndarray:
+    """Require finite numbers of a shape, and return them. A row or column will do as a vector."""
+    if value is None:
+        raise AssertionError("got None; is a `return` missing?")
+    array = np.asarray(value, dtype=float)
+    if array.squeeze().shape != tuple(size for size in expected if size != 1):
+        raise AssertionError(f"expected the shape {expected}, got {array.shape}")
+    if not np.isfinite(array).all():
+        raise AssertionError("got NaN or infinity")
+    return array.reshape(expected)
+
+
+def close(value: Any, expected: ArrayLike, rtol: float = 1e-3, atol: float = 1e-9) -> None:
+    """Require `value` to equal `expected`; by default, to four significant digits."""
+    wanted = np.asarray(expected, dtype=float)
+    got = shape(value, wanted.shape)
+    if not np.allclose(got, wanted, rtol=rtol, atol=atol):
+        with np.printoptions(precision=5, threshold=40, suppress=True):
+            raise AssertionError(f"expected\n{wanted}\ngot\n{got}")
+
+
+def passed() -> None:
+    """End a self-check."""
+    print("Self-check passed.")
