@@ -75,7 +75,7 @@ help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-12s %s\n", $$1, $$2}'
 
 ifneq ($(VENV),)
-INSTALL := $(BIN)uv pip install --quiet --python $(BIN)python -c requirements.txt
+INSTALL := $(BIN)uv pip install --quiet --compile-bytecode --python $(BIN)python -c requirements.txt
 
 $(VENV)/has-core: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or newer is needed: make PYTHON=python3.11")'

@@ -102,11 +102,18 @@ class Inverse:
             from sysid.lscr.compiled.recursions import invert_bilinear
 
             return invert_bilinear(self.y, thetas[:, 0].copy())
-        if self.affine is not None:
-            target, regressors = self.affine
-            w = target - thetas @ regressors.T
-            w[np.abs(w) <= ROUNDING * np.abs(target)] = 0  # the sign of a rounding error is no data
-            return w
+        if len(thetas) == 1 and not hasattr(self.system, "regression"):
+            w = self._called(thetas)  # one call is cheaper than probing for an affine form
+            if np.abs(w).min() > 1e-9 * np.abs(self.y).max():
+                return w
+        if self.affine is None:
+            return self._called(thetas)
+        target, regressors = self.affine
+        w = target - thetas @ regressors.T
+        w[np.abs(w) <= ROUNDING * np.abs(target)] = 0  # the sign of a rounding error is no data
+        return w
+
+    def _called(self, thetas: Array) -> Array:
         w = np.array([self._call(self.y, theta) for theta in thetas])
         for k in np.flatnonzero(~np.isfinite(w).all(axis=1)):
             first = np.isfinite(w[k]).argmin()

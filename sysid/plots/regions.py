@@ -97,15 +97,16 @@ def coverage(
     level: float | None = None,
     *,
     shift: float = 0.0,
+    marker: str = "o",
+    label: str = "",
     ax: Axes | None = None,
-    **style: Any,
 ) -> Axes:
     """The share of hits in each labelled study, with two standard errors, against a `level`."""
     ax, rows = axes(ax), np.arange(len(studies))
     means, errors = np.array([(100 * s.mean, 200 * s.std_error) for s in studies.values()]).T
-    ax.errorbar(means, rows + shift, xerr=errors, **{"fmt": "o", "capsize": 2} | style)
+    ax.errorbar(means, rows + shift, xerr=errors, fmt=marker, capsize=2, label=label)
     if level is not None:
         ax.axvline(100 * level, color="k", linestyle="--", linewidth=1, label="promised")
-    ax.set_yticks(rows, [str(label) for label in studies])
+    ax.set_yticks(rows, [str(name) for name in studies])
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="coverage (%), ± 2 standard errors")
     return ax

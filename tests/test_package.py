@@ -1,0 +1,75 @@
+"""The package's structure, and the checks that every function shares."""
+
+import ast
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sysid
+from sysid.data.arrays import as_count, as_signal
+
+PACKAGE = Path(sysid.__file__).parent
+MAY_IMPORT = {
+    "data": set(),
+    "montecarlo": set(),
+    "lscr": {"data", "montecarlo"},
+    "pem": {"data", "montecarlo"},
+    "plots": {"data", "montecarlo", "lscr", "pem", "matplotlib"},
+    "pipeline": {"data", "montecarlo", "lscr", "pem", "plots"},
+}
+
+
+def imported_by(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("part", MAY_IMPORT)
+def test_imports_run_one_way(part):
+    files = [*(PACKAGE / part).rglob("*.py"), *PACKAGE.glob(f"{part}.py")]
+    used = {name.removeprefix("sysid.").split(".")[0] for f in files for name in imported_by(f)}
+    assert files and used & {*MAY_IMPORT, "matplotlib"} <= MAY_IMPORT[part] | {part}
+
+
+def test_import_loads_numpy_only():
+    code = "import sys, sysid; print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert "numpy" in loaded
+    assert not loaded & {"IPython", "joblib", "matplotlib", "nbformat", "numba", "pandas", "scipy"}
+
+
+def test_every_public_name_is_documented():
+    reference = (PACKAGE.parent / "docs/book/api.md").read_text().split()
+    assert [name for name in sysid.__all__ if f"sysid.{name}" not in reference] == []
+    assert all(inspect.getdoc(getattr(sysid, name)) for name in sysid.__all__)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([1, np.inf], "y is inf at sample 1"),
+        (pd.Series([1, None], dtype="Int64"), "y is NaN at sample 1"),
+        (np.ma.masked_equal([1, 2], 2), "masked"),
+        ([1j, 2], "real numbers"),
+        (["a", "b"], "real numbers"),
+        (np.ones((3, 2)), "one signal"),
+        ([], "shape"),
+    ],
+)
+def test_bad_signals(values, message):
+    with pytest.raises(ValueError, match=message):
+        as_signal(values, "y")
+
+
+@pytest.mark.parametrize("value", [1.5, True, "3", -1, np.nan, np.inf, 10**9])
+def test_bad_counts(value):
+    with pytest.raises(ValueError, match="na must be"):
+        as_count(value, "na")
