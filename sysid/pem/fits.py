@@ -237,8 +237,8 @@ class DynamicFit(Fit):
         if frequencies is None:
             frequencies = np.geomspace(0.0005, 0.5, 300) / self._sample_time
         value = self.model.frequency_response(frequencies, source=source)
-        x, q = np.ravel(frequencies).astype(float), self.model._unit_delay(frequencies)
-        lags, gain = self._numerator_lags(source), np.abs(value)
+        x, q = np.array(frequencies, np.float64).ravel(), self.model._unit_delay(frequencies)
+        lags, gain = self._numerator_lags(source), np.abs(value).astype(np.float64)
         # Turned to the response's own direction, a real change is gain and an imaginary one phase.
         turn = np.exp(-1j * np.angle(value)) / np.polyval(self.model._denominator[::-1], q)
         by_a = np.array([turn * value * q**lag for lag in range(1, self._orders[0] + 1)])
@@ -250,7 +250,7 @@ class DynamicFit(Fit):
         phase = np.degrees(np.unwrap(np.angle(value * np.exp(1j * delay))) - delay)
         swing = np.degrees(np.minimum(across, np.pi * gain) / np.where(gain > 0, gain, 1))
         return (
-            Band(x, gain, np.asarray(gain - along, float).clip(0), gain + along, level),
+            Band(x, gain, (gain - along).clip(0), gain + along, level),
             Band(x, phase, phase - swing, phase + swing, level),
         )
 

@@ -14,6 +14,7 @@ from sysid.pem.model import as_sample_time, radius, recurse
 from sysid.pem.regressors import Orders, Regression, arx_regression, as_record, delayed, input_lags
 from sysid.pem.solver import (
     MAX_COLUMNS,
+    ROUNDING,
     NotIdentifiableError,
     check_size,
     column_sizes,
@@ -185,7 +186,8 @@ def armax(
     # From here on it is a linear fit whose regressors are the gradient.
     psi = _gradient(base, point)
     r = triangular(psi, np.zeros(n + nc))
-    inverse = leading_inverse(r, 1e-13 * column_sizes(r)[: n if exact else None])
+    inverse, sound = leading_inverse(r, ROUNDING * column_sizes(r))
+    reached = n if exact else n + nc if sound == n + nc else 0
     c_names = tuple(f"c{k + 1}" for k in range(nc))
     shifted = replace(
         base,
@@ -194,8 +196,8 @@ def armax(
         order=[*base.order[: n - first], *range(n, n + nc), *range(first)],
         names=base.names[: n - first] + c_names + base.names[n - first :],
     )
-    reached = inverse if exact or len(inverse) == n + nc else inverse[:0, :0]
-    params, errors, _, *rest = fit_fields(shifted, point.theta, reached, point.errors, exact)
+    inverse = inverse[:reached, :reached]
+    params, errors, _, *rest = fit_fields(shifted, point.theta, inverse, point.errors, exact)
     gradient = replace(shifted, columns=[*psi, errors], shifts=np.zeros(n + nc + 1))
     fields: tuple[Any, ...] = (params, errors, gradient, *rest, inputs, (na, lags, nc), sample_time)
     return ArmaxFit(*fields, converged, iterations, message)  # type: ignore[call-arg]

@@ -53,7 +53,7 @@ def _input_fault(regression: Regression, r: Array, lags: Sequence[range]) -> str
                 f"its constant level, but nb = {nb} and the intercept need order {nb + 1}; "
                 f"pass intercept=False, {advice}"
             )
-    if len(lags) > 1 and len(leading_inverse(r, floors[:end], input_floors)) < end:
+    if len(lags) > 1 and leading_inverse(r, floors, input_floors)[1] < end:
         return "the inputs move together, so their effects can't be told apart; drop one of them"
     return None
 
@@ -68,9 +68,9 @@ def solve(regression: Regression, lags: Sequence[range] | None = None) -> tuple[
         raise ValueError("there is nothing to fit; give na or nb")
     r = triangular(regression.columns, regression.shifts)
     floors, input_floors = regression.floors(r)
-    inverse = leading_inverse(r, floors[:n], input_floors)
-    if len(inverse) < n:
-        name = regression.names[regression.order.index(len(inverse))]
+    inverse, sound = leading_inverse(r[:n, :n], floors[:n], input_floors[:n])
+    if sound < n:
+        name = regression.names[regression.order.index(sound)]
         reason = f"the regressor of {name} is zero, or a combination of the others"
         if lags is None:
             reason += "; drop it"
@@ -145,10 +145,8 @@ def least_squares(
     arranged = constant + [i for i in range(n) if i not in constant]
     columns = [columns[i] for i in [*arranged, n]]
     shifts = np.array([0.0] + [x.mean() if constant else 0.0 for x in columns[1:]])
-    order = np.argsort(arranged).tolist()
-    return LinearFit(
-        *_fit(Regression(columns, shifts, order, tuple(map(str, names)), bool(constant)))
-    )
+    order, labels = np.argsort(arranged).tolist(), tuple(map(str, names))
+    return LinearFit(*_fit(Regression(columns, shifts, order, labels, bool(constant), 0 * shifts)))
 
 
 def arx(

@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sysid.data.arrays import Array, as_probability
-from sysid.pem.regressors import Orders, arx_regression, as_counts, as_record, input_lags
+from sysid.pem.regressors import (
+    Orders,
+    Regression,
+    arx_regression,
+    as_counts,
+    as_record,
+    input_lags,
+)
 from sysid.pem.solver import (
     MAX_COLUMNS,
     NotIdentifiableError,
@@ -67,17 +74,37 @@ class OrderScan:
         return f"Best of {len(self['na']):,} candidates{note} on {self.n_samples:,} rows\n{table}"
 
 
-def _nested(r: Array, floors: Array, input_floors: Array, rows: int) -> tuple[Array, Array]:
-    """The sums of squares and the parameters (as columns) of the first 0, 1, 2, ... regressors.
+def _nested(
+    early: Array, late: Array, picks: NDArray[np.intp], regression: Regression, split: int
+) -> tuple[Array, Array, float]:
+    """Sums of squares of the models made of the first 0, 1, 2, ... columns of each pick.
 
-    They end before the first model that isn't identifiable, or that leaves no row to spare.
+    `early` and `late` are the factors of the rows before `split` and of the rest. The results
+    are the sums on all rows, those on the late rows of a fit to the early ones (NaN where a model
+    isn't identifiable or leaves no row to spare), and the size of a sum that is all rounding.
     """
-    r = r_factor(r)
-    inverse = leading_inverse(r, floors[:-1][: max(rows - 1, 0)], input_floors)
-    n = len(inverse)
-    thetas = np.zeros((len(r) - 1, n + 1))
-    thetas[:n, 1:] = np.cumsum(inverse * r[:n, -1], axis=1)
-    return np.cumsum(r[::-1, -1] ** 2)[::-1][: n + 1], thetas
+    whole = r_factor(np.vstack([early, late]))
+    floors, input_floors = regression.floors(whole)
+    # A pick is padded with the index one past the last column, which finds zeros.
+    columns = np.zeros((3, len(whole) + 1, len(whole)))
+    columns[:, :-1] = whole.T, early.T, late.T
+    limits = np.zeros((2, len(whole) + 1))
+    limits[:, :-1] = floors, input_floors
+    most = np.array([[regression.rows], [split]]) - 1
+    results = []
+    for part in np.array_split(picks, min(len(picks), 1 + picks.size * len(whole) // 10**6)):
+        stack = columns[:, part].mT
+        r = r_factor(stack[:2])
+        inverse, sound = leading_inverse(r[..., :-1, :-1], *limits[:, part[:, :-1]])
+        valid = np.arange(part.shape[1]) <= np.minimum(sound, most)[..., None]
+        valid[1] &= valid[0]
+        thetas = np.zeros(r.shape[1:])
+        steps = np.where(valid[1, :, None, 1:], inverse[1], 0) * r[1, :, None, :-1, -1]
+        thetas[:, :-1, 1:], thetas[:, -1] = steps.cumsum(axis=-1), -1
+        fitted = (r[0, :, ::-1, -1] ** 2).cumsum(axis=-1)[:, ::-1]
+        results.append(np.where(valid, [fitted, column_sizes(stack[2] @ thetas) ** 2], np.nan))
+    sums, held_out = np.concatenate(results, axis=1)
+    return sums, held_out, max(floors[-1] ** 2, 1e-300)
 
 
 def select_order(
@@ -106,7 +133,7 @@ def select_order(
     nbs = sorted(set(as_counts(usual if nb is None else nb, "nb", MAX_COLUMNS))) if m else [0]
     nks = sorted(set(as_counts(nk, "nk", 10**6)))[: None if m else 1]
     pairs, width = len(nbs) * len(nks), first + nas[-1] + m * nbs[-1]
-    if pairs > MAX_PAIRS or pairs * width**3 > MAX_SCAN_WORK:
+    if pairs > MAX_PAIRS or pairs * width**2 * (width + m * len(nks)) > MAX_SCAN_WORK:
         raise ValueError(
             f"a scan of {pairs * len(nas):,} candidates with up to {width:,} parameters is too "
             "large; narrow na, nb or nk, or step through them, as in range(1, 100, 10)"
@@ -119,27 +146,21 @@ def select_order(
     split = min(max(round((1 - validation) * rows), 1), rows - 1)
     early = triangular([column[:split] for column in regression.columns], regression.shifts)
     late = triangular([column[split:] for column in regression.columns], regression.shifts)
-    whole = r_factor(np.vstack([early, late]))
-    floors, input_floors = regression.floors(whole)
 
-    # With the input columns first, one small QR gives the models of every na.
-    sums, held_out = np.full((2, pairs, width + 1), np.nan)
-    for i, (count, delay) in enumerate(itertools.product(nbs, nks)):
+    # With the input columns first, one small QR for each nb and nk gives the models of every na.
+    end, picks = len(early) - 1, []
+    for count, delay in itertools.product(nbs, nks):
         start = first + (lags.index(delay) if count else 0)
         lead = [*range(first), *(start + j * len(lags) + k for j in range(m) for k in range(count))]
-        picked = [*lead, *range(first + m * len(lags), len(whole))]
-        limits = floors[picked], input_floors[lead]
-        found = _nested(whole[:, picked], *limits, rows)[0][len(lead) :]
-        sums[i, : len(found)] = found
-        thetas = _nested(early[:, picked], *limits, split)[1][:, len(lead) : len(lead) + len(found)]
-        errors = late[:, picked[:-1]] @ thetas - late[:, -1:]
-        held_out[i, : thetas.shape[1]] = column_sizes(errors) ** 2
+        padding = [end + 1] * (m * (nbs[-1] - count))
+        picks.append([*lead, *range(end - nas[-1], end), *padding, end])
+    sums, held_out, least = _nested(early, late, np.array(picks), regression, split)
 
     grid = [each.ravel() for each in np.meshgrid(nas, nbs, nks, indexing="ij")]
     n = first + grid[0] + m * grid[1]
+    pair = np.arange(len(n)) % pairs
     # Exact fits all get the same tiny cost, so that rounding doesn't choose among them.
-    least = max(floors[-1] ** 2, 1e-300)
-    cost = np.maximum(sums[:, nas].T.ravel(), least) / rows
+    cost = np.maximum(sums[pair, n], least) / rows
     if np.isnan(cost).all():
         raise NotIdentifiableError(
             f"no candidate is identifiable on the {rows:,} rows that all share; lower the orders, "
@@ -151,7 +172,7 @@ def select_order(
         "fpe": cost * (rows + n) / np.maximum(rows - n, 1),
         "aic": np.log(cost) + 2 * n / rows,
         "mdl": np.log(cost) + np.log(rows) * n / rows,
-        "cv": np.maximum(held_out[:, nas].T.ravel(), least) / (rows - split),
+        "cv": np.maximum(held_out[pair, n], least) / (rows - split),
         "identifiable": ~np.isnan(cost),
     }
     return OrderScan(columns, rows)

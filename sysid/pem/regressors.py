@@ -1,7 +1,7 @@
 """From signals to the columns of a regression."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from sysid.pem.solver import (
 
 Orders = int | Sequence[int]
 
+ONES = np.broadcast_to(1.0, 2**31 - 1)  # a view, which takes no memory
+
 
 @dataclass(frozen=True, eq=False)
 class Regression:
@@ -33,8 +35,7 @@ class Regression:
     order: list[int]
     names: tuple[str, ...]
     intercept: bool
-    # The spread of each input column's signal, after a zero for the constant.
-    input_spreads: Array = field(default_factory=lambda: np.zeros(0))
+    input_spreads: Array  # for an input's column, the signal's spread; zero for the others
 
     @property
     def rows(self) -> int:
@@ -154,19 +155,20 @@ def arx_regression(
     n = first + n_b + na
     check_rows(len(y), start, n + spare)
     check_size(len(y) - start, n)
-    columns = [np.broadcast_to(1.0, len(y) - start)] * first
+    columns = [ONES[: len(y) - start]] * first
     shifts, spreads = [0.0] * first, [0.0] * first
     names = [f"a{k + 1}" for k in range(na)]
     for i, (signal, each) in enumerate(zip(inputs, lags, strict=True)):
         columns += [delayed(signal, lag, start) for lag in each]
-        mean = signal.mean()
+        mean = signal.sum() / len(y)
         centred = signal - mean
         shifts += [first * mean] * len(each)
         spreads += [(centred @ centred / len(y)) ** 0.5] * len(each)
         suffix = f"[{input_name(i, len(inputs))}]" if len(inputs) > 1 else ""
         names += [f"b{k + 1}{suffix}" for k in range(len(each))]
     columns += [delayed(y, lag, start) for lag in (*range(1, na + 1), 0)]
-    shifts += [first * y.mean()] * (na + 1)
+    shifts += [first * y.sum() / len(y)] * (na + 1)
+    spreads += [0.0] * (na + 1)
     order = [*range(first + n_b, n), *range(first, first + n_b), *range(first)]
     names += ["const"] * first
     return Regression(

@@ -1,9 +1,9 @@
 """The linear algebra under every fit: one triangular factor, built from blocks of rows."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sysid.data.arrays import Array
 
@@ -72,25 +72,25 @@ def triangular(columns: Sequence[Array], shifts: Array) -> Array:
 
 
 def column_sizes(matrix: Array) -> Array:
-    """The length of each column."""
-    return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    """The length of each column, of one matrix or of each in a stack."""
+    return np.sqrt(np.vecdot(matrix, matrix, axis=-2))
 
 
-def _leading(flags: NDArray[np.bool_]) -> int:
-    return len(flags) if flags.all() else int(flags.argmin())
+def leading_inverse(
+    r: Array, floors: Array, input_floors: Array | None = None
+) -> tuple[Array, Any]:
+    """An inverse of R, valid for as many leading columns as are independent; and that number.
 
-
-def leading_inverse(r: Array, floors: Array, input_floors: Array | None = None) -> Array:
-    """The inverse of the largest leading block of R whose columns are independent.
-
-    Columns count as dependent if changing each by its floor could make them so. The first
-    columns must also be independent among themselves at their coarser `input_floors`.
+    Columns count as dependent if changing each by its floor could make them so. The inputs,
+    which come first, must also be independent among themselves at their coarser `input_floors`
+    (zero for other columns). The arguments may be stacks.
     """
-    n = _leading(np.abs(r.diagonal()[: len(floors)]) > floors)
-    inverse = np.asarray(np.linalg.inv(r[:n, :n]), float)
+    sound = np.abs(r.diagonal(0, -2, -1)) > floors
+    if not sound.all():
+        r = np.where(sound[..., None, :], r, np.eye(r.shape[-1]))
+    inverse = np.asarray(np.linalg.inv(r), float)
     with np.errstate(over="ignore", invalid="ignore"):
-        for floor in (floors, input_floors):
-            if floor is not None and (k := min(n, len(floor))):
-                sound = _leading(column_sizes(floor[:k, None] * inverse[:k, :k]) < 1)
-                n = sound if sound < k else n
-    return inverse[:n, :n]
+        sound &= column_sizes(floors[..., None] * inverse) < 1
+        if input_floors is not None:
+            sound &= (column_sizes(input_floors[..., None] * inverse) < 1) | (input_floors == 0)
+    return inverse, np.logical_and.accumulate(sound, axis=-1).sum(axis=-1)
