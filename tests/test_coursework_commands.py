@@ -77,7 +77,7 @@ def graded(tmp_path_factory):
     find(untidy, "discussion").source = "<script>alert(1)</script>"
     untidy.cells.insert(5, copy.deepcopy(find(untidy, "task_1")))
     untidy.cells.remove(find(untidy, "task_3"))
-    for source in ("1 / 0", "input()", "import sys; sys.exit(0)", "%matplotlib inline"):
+    for source in ("1 / 0", "input()", "exit()", "import sys; sys.exit(0)", "%matplotlib inline"):
         untidy.cells.insert(4, new_code_cell(source))
     hand_in(root, ACCENTS, b"\xef\xbb\xbf" + json.dumps(untidy).replace(", ", ",\r\n", 1).encode())
     hand_in(root, "model", notebook("model"))
@@ -91,6 +91,7 @@ def graded(tmp_path_factory):
     hand_in(root, "flipped", flipped)
     borrower = notebook("borrower", solved=False, first="plant = plants.Tank('model', seed)")
     find(borrower, "identify").source = numbers_of("model")
+    find(borrower, "simulate").source = "def simulate(*a): return input()"
     hand_in(root, "borrower", borrower)
     hand_in(root, "endless", notebook("endless", first="while True: print('x' * 1000)"))
     hand_in(root, "crash", notebook("crash", first="import os; os._exit(1)"))
@@ -119,7 +120,7 @@ def graded(tmp_path_factory):
         ("model", "100", "graded", "same answers as the master"),
         ("blank", "0", "graded", "no id was typed"),
         ("flipped", "45", "graded", "'task_5a' was edited"),
-        ("borrower", "0", "graded", ""),
+        ("borrower", "0", "graded", "'task_5a' asks for input()"),
         (ACCENTS, "100", "graded", "'task_1' was duplicated"),
         (ACCENTS, "100", "graded", "'task_3' was deleted"),
         (ACCENTS, "100", "graded", "'1 / 0' raised ZeroDivisionError"),

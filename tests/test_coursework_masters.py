@@ -170,6 +170,17 @@ def test_the_spelling_of_an_id_does_not_matter(name, form):
     assert plain_id(f" {unicodedata.normalize(form, name.upper())}_") == plain_id(name) != ""
 
 
+def test_a_record_obeys_its_difference_equation():
+    plant = plants.Resonator("one", 0)
+    u = sysid.prbs(4000)
+    fit = sysid.arx(plant.run(u), u, na=2, nb=3, intercept=False)
+    # The nominal model is off by a rounding to 0.01, and by noise of 0.003.
+    assert np.all(np.abs(fit.params - plant.nominal) < 0.017 + 4 * fit.std_errors)
+    assert fit.cost == pytest.approx(plant.noise_std**2, rel=4 * np.sqrt(2 / 4000))
+    with pytest.raises(ValueError, match="actuator"):
+        plant.run(2 * u)
+
+
 def test_data_depends_on_student_key_and_record_only():
     def first(student, seed, record=0):
         return plants.Tank(student, seed).record(record)[0][0]

@@ -41,13 +41,13 @@ def hint(advice: str, *, own: bool = False) -> Iterator[None]:
     sys.settrace(watch if own else tracer)
     try:
         yield
-    except NotImplementedError:
-        raise Hint("Not answered yet: replace `raise NotImplementedError()` above.") from None
     except NameError as error:
         raise Hint(f"{error}: define it in the cell above, and run that cell.") from None
     except AssertionError as error:
         raise Hint(advice, f"Not yet: {error}" if str(error) else "Not yet.") from None
     except (Exception, SystemExit) as error:
+        if type(error) is NotImplementedError:  # a refused input() raises a subclass
+            raise Hint("Not answered yet: replace `raise NotImplementedError()` above.") from None
         # The first frame is this one, the second the check's, and the third the student's.
         where = "".join(
             f"\n  in {frame.name}, line {frame.lineno}: {frame.line}"

@@ -1,5 +1,6 @@
 """Run a submission under the master's tests, with nbgrader, in a kernel of its own."""
 
+import asyncio
 import subprocess
 import threading
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from sysid.pipeline.kernel import IsolatedKernel
 INSIDE = "__import__('importlib').import_module('sysid.pipeline.coursework.inside')"
 PLAIN_WORDS = {
     "StdinNotImplementedError": "asks for input(), which nobody answers during grading",
-    "SystemExit": "calls sys.exit",
+    "SystemExit": "calls sys.exit or exit",
 }
 
 
@@ -109,7 +110,7 @@ def _record(work: Submission, step: Step) -> None:
         work.notes.append(f"cell '{step.name}' {message}")
 
 
-def _grade(work: Submission, timeout: int, cancelled: threading.Event) -> None:
+async def _grade(work: Submission, timeout: int, cancelled: threading.Event) -> None:
     steps = list(_steps(work))
     runner = Execute(
         kernel_manager_class=SilentKernel,
@@ -125,11 +126,11 @@ def _grade(work: Submission, timeout: int, cancelled: threading.Event) -> None:
     runner.reset_execution_trackers()
     where = "the start"
     try:
-        with runner.setup_kernel():
+        async with runner.async_setup_kernel():
             for index, step in enumerate(steps):
                 where = f"cell '{step.name}'"
                 runner.timeout = max(timeout, 60) if step.role == "setup" else timeout
-                runner.execute_cell(step.cell, index, store_history=step.role != "test")
+                await runner.async_execute_cell(step.cell, index, store_history=step.role != "test")
                 _record(work, step)
                 if work.status != "pending" or cancelled.is_set():
                     return
@@ -148,7 +149,7 @@ def grade_all(works: list[Submission], timeout: int, jobs: int) -> Iterator[Subm
 
     def grade(work: Submission) -> Submission:
         if work.status == "pending" and not cancelled.is_set():
-            _grade(work, timeout, cancelled)
+            asyncio.run(_grade(work, timeout, cancelled))
         return work
 
     with ThreadPoolExecutor(jobs) as pool:

@@ -17,6 +17,7 @@ def prepare(shell: Any) -> None:
     shell.display_formatter.active_types = ["text/plain"]
     shell.ast_node_interactivity = "none"
     shell.InteractiveTB.set_mode("Minimal")
+    shell.ask_exit = sys.exit  # so that exit() ends its cell, not the kernel
     with suppress(ImportError, ValueError, OSError):  # only Linux enforces it
         import resource
 

@@ -13,6 +13,14 @@ from sysid.pipeline.coursework.identity import student_rng
 Record = tuple[Array, Array]
 
 
+def _divide(polynomial: Array, signal: Array) -> Array:
+    """`lfilter([1], polynomial, signal)`, without a slow import in every graded notebook."""
+    from scipy.linalg import solve_banded
+
+    diagonals = np.outer(polynomial, np.ones(len(signal)))
+    return solve_banded((len(polynomial) - 1, 0), diagonals, signal)
+
+
 class _Plant:
     """A student's ARX plant. A record depends on its name only, not on the calls before it."""
 
@@ -33,11 +41,9 @@ class _Plant:
 
     def _respond(self, u: Array, purpose: str, colour: float = 0.0) -> Array:
         """The output from rest, under the noise e(t) + colour e(t-1)."""
-        from scipy.signal import lfilter
-
         e = self._rng(f"noise/{purpose}").normal(0, self.noise_std, len(u))
         drive = np.convolve(u, np.r_[np.zeros(self._delay), self._b])[: len(u)]
-        return lfilter([1], np.r_[1, -self._a], drive + np.convolve(e, [1, colour])[: len(u)])
+        return _divide(np.r_[1, -self._a], drive + np.convolve(e, [1, colour])[: len(u)])
 
     def _white(self, n_samples: int, purpose: str, colour: float = 0.0) -> Record:
         u = self._rng(f"input/{purpose}").normal(size=n_samples)
@@ -93,16 +99,14 @@ class Resonator(_Plant):
 
     def tuesday(self) -> Record:
         """`y, u` of another experiment that failed."""
-        from scipy.signal import lfilter
-
         rng = self._rng("tuesday")
         while True:  # draw controllers u(t) = -k1 y(t) - k2 y(t-1) until the loop is stable
             gains = rng.uniform(0.03, 0.25, 2) * rng.choice([-1, 1], 2)
             loop = np.r_[1, -self._a, 0, 0] + np.r_[0, np.convolve(self._b, gains)]
             if np.abs(np.roots(loop)).max() < 0.95:
                 break
-        y = lfilter([1], loop, rng.normal(0, self.noise_std, 400))
-        return y, -lfilter(gains, [1], y)
+        y = _divide(loop, rng.normal(0, self.noise_std, 400))
+        return y, -np.convolve(gains, y)[: len(y)]
 
 
 class Dryer(_Plant):

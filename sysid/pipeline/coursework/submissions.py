@@ -100,7 +100,8 @@ def _read(folder: Path, assignment: Assignment) -> Submission:
     foreign = [value for value in typed if plain_id(value) != plain_id(folder.name)]
     # Later cells may have a `seed` of the student's own; the data is drawn before them.
     names = [cell.name for cell in work.cells]
-    seeds = _assigned(work.cells[: names.index("setup") if "setup" in names else None], "seed")
+    before_setup = work.cells[: names.index("setup")] if "setup" in names else []
+    seeds = _assigned(before_setup, "seed") or _assigned(work.cells, "seed")[:1]
     work.seed = seeds[-1] if seeds and isinstance(seeds[-1], int) else None
     answer_cells = {grade_id(cell) for cell in assignment.blank.cells if utils.is_solution(cell)}
     if answer_cells.isdisjoint(names):
