@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sysid.data.arrays import Array, as_count, as_probability
+from sysid.data.arrays import Array, as_count, as_probability, as_signal
 from sysid.pem.model import Model, Source, recurse
 from sysid.pem.regressors import Regression, as_inputs
 from sysid.pem.residuals import LAGS, ResidualTest, added_lags_pvalue, correlations
@@ -224,7 +224,8 @@ class DynamicFit(Fit):
         by_a = slopes(value, range(1, len(denominator)))
         by_numerator = slopes(np.ones(n), self._numerator_lags(source))
         half = self._half_width(source, level, by_a, by_numerator)
-        return Band(np.arange(n) * self._sample_time, value, value - half, value + half, level)
+        times = np.linspace(0, (n - 1) * self._sample_time, n, dtype=np.float64)
+        return Band(times, value, value - half, value + half, level)
 
     def frequency_band(
         self, frequencies: ArrayLike | None = None, level: float = 0.9, *, source: Source = None
@@ -237,8 +238,9 @@ class DynamicFit(Fit):
         if frequencies is None:
             frequencies = np.geomspace(0.0005, 0.5, 300) / self._sample_time
         value = self.model.frequency_response(frequencies, source=source)
-        x, q = np.array(frequencies, np.float64).ravel(), self.model._unit_delay(frequencies)
-        lags, gain = self._numerator_lags(source), np.abs(value).astype(np.float64)
+        x = as_signal(np.array(frequencies, ndmin=1), "frequencies")
+        q = self.model._unit_delay(x)
+        lags, gain = self._numerator_lags(source), np.abs(value)
         # Turned to the response's own direction, a real change is gain and an imaginary one phase.
         turn = np.exp(-1j * np.angle(value)) / np.polyval(self.model._denominator[::-1], q)
         by_a = np.array([turn * value * q**lag for lag in range(1, self._orders[0] + 1)])

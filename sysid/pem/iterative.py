@@ -104,26 +104,28 @@ def _descend(base: Regression, point: _Point, limit: int) -> tuple[_Point, int, 
     return point, iteration, bool(promised < max(TOLERANCE, 1e-6 / base.rows))
 
 
+def _any_minimum(columns: list[Array], shifts: Array) -> Array:
+    """Least squares of the last column on the others, which need not be independent."""
+    r = triangular(columns, shifts)
+    sizes = np.maximum(column_sizes(r[:, :-1]), 1e-150)
+    return np.linalg.lstsq(r[:, :-1] / sizes, r[:, -1], 1e-10)[0] / sizes
+
+
 def _refit(base: Regression, theta: Array) -> _Point:
     """The best a, b and constant for the c in `theta`: a linear problem."""
     point, n = _evaluate(base, theta), len(base.names)
-    r = triangular([*_gradient(base, point)[:n], point.errors], np.zeros(n + 1))
     step = np.zeros(len(theta))
-    step[:n] = np.linalg.solve(r[:n, :n], r[:n, n])
+    step[:n] = _any_minimum([*_gradient(base, point)[:n], point.errors], np.zeros(n + 1))
     return _evaluate(base, point.theta + step)
 
 
 def _starts(base: Regression, theta: Array, long: Regression | None, nc: int) -> Iterator[_Point]:
     """Hannan and Rissanen's start, where a long ARX model stands in for the noise; then ARX."""
     if long is not None:
-        r = triangular(long.columns, long.shifts)
-        sizes = np.maximum(column_sizes(r[:, :-1]), 1e-150)
-        noise = residuals_of(long, np.linalg.lstsq(r[:, :-1] / sizes, r[:, -1], 1e-10)[0] / sizes)
+        noise = residuals_of(long, _any_minimum(long.columns, long.shifts))
         columns = [column[-long.rows :] for column in base.columns]
         columns[-1:-1] = _past(noise, nc)
-        r = triangular(columns, np.insert(base.shifts, -1, np.zeros(nc)))
-        sizes = np.maximum(column_sizes(r[:, :-1]), 1e-150)
-        guess = np.linalg.lstsq(r[:, :-1] / sizes, r[:, -1], 1e-10)[0] / sizes
+        guess = _any_minimum(columns, np.insert(base.shifts, -1, np.zeros(nc)))
         if (size := radius(np.append(1.0, guess[-nc:]))) > 0.98:
             guess[-nc:] *= (0.98 / size) ** np.arange(1, nc + 1)
         yield _evaluate(base, guess)

@@ -76,9 +76,8 @@ def solve(regression: Regression, lags: Sequence[range] | None = None) -> tuple[
             reason += "; drop it"
         else:
             reason = _input_fault(regression, r, lags) or (
-                f"too many parameters for the data, as {reason}. That happens when y is constant, "
-                "when a smaller model fits without noise, or when u is a fixed feedback of y; "
-                "lower na and nb, or add a test signal to u"
+                f"{reason}. If y is constant or free of noise, there are too many parameters for "
+                "the data: lower na and nb. If u is a fixed feedback of y, add a test signal to u"
             )
         raise NotIdentifiableError(f"the model is not identifiable: {reason}")
     theta = np.asarray(np.linalg.solve(r[:n, :n], r[:n, n]), float)

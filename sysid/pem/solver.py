@@ -73,7 +73,7 @@ def triangular(columns: Sequence[Array], shifts: Array) -> Array:
 
 def column_sizes(matrix: Array) -> Array:
     """The length of each column, of one matrix or of each in a stack."""
-    return np.sqrt(np.vecdot(matrix, matrix, axis=-2))
+    return np.sqrt(np.vecdot(matrix.mT, matrix.mT))
 
 
 def leading_inverse(
