@@ -132,6 +132,7 @@ def test_the_ways_out_work(read):
         (pd.date_range("2024-01-29 11:00", periods=6, freq="h").strftime("%x %I:%M %p"), 3600),
         (pd.date_range("23:59:58", periods=6, freq="s").strftime("%H:%M:%S"), 1),
         (pd.date_range("23:58", periods=6, freq="min").strftime("%I:%M %p"), 60),
+        ([f"{day}.01.2024{hour}" for day in (13, 14, 15) for hour in ("", " 12:00")], 43200),
         (["00:59.0", "00:59.5", "01:00.0", "01:00.5", "01:01.0", "01:01.5"], 0.5),
         ([0, 0.33, 0.67, 1, 1.33, 1.67], 0.334),
     ],

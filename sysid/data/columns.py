@@ -102,6 +102,8 @@ def _seconds(cells: pd.Series) -> list[Array]:
         readings = [parts.iloc[:, :4].to_numpy(float) @ units]
     else:
         text = "2000-01-01 " + text if clock else text
+        if colons := max(stamp.count(":") for stamp in text.head(3)):  # midnight, left unsaid
+            text = text.where(text.str.contains(":"), text + " 00" + ":00" * min(colons, 2))
         with warnings.catch_warnings(action="ignore"):  # both orders are tried on purpose
             orders = [guess_datetime_format(text.iloc[0], dayfirst) for dayfirst in (True, False)]
             if re.match(r"\d{4}", text.iloc[0]):

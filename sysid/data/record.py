@@ -1,9 +1,11 @@
 """A measured record, and the ones that ship with the package."""
 
-from dataclasses import dataclass
+import numbers
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sysid.data.arrays import Array
 
@@ -32,6 +34,31 @@ class Record:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def inputs(self) -> Array:
+        """One row per input; no rows without one."""
+        return np.zeros((0, len(self))) if self.u is None else np.atleast_2d(self.u.T)
+
+    def __getitem__(self, part: slice) -> "Record":
+        """A run of consecutive samples, such as `record[:500]`."""
+        if not isinstance(part, slice) or part.step not in (None, 1):
+            raise TypeError("a record takes a slice without a step, such as record[:500]")
+        u = None if self.u is None else self.u[part]
+        return replace(self, y=self.y[part], u=u, time=self.time[part], rows=None)
+
+    def with_inputs(self, keep: ArrayLike) -> "Record":
+        """The record with only the inputs whose flag in `keep` is true."""
+        kept = np.flatnonzero(keep)
+        u = None if not len(kept) else self.inputs[kept if len(kept) > 1 else kept[0]].T
+        return replace(self, u=u, u_names=tuple(self.u_names[i] for i in kept))
+
+    def sampled_every(self, step: float) -> "Record":
+        """The record with its time set to 0, `step`, 2 `step`, ..."""
+        if not isinstance(step, numbers.Real) or not 0 < step < np.inf:
+            raise ValueError(f"sample_time must be a positive number, not {step!r}")
+        time = np.arange(len(self)) * float(step)
+        return replace(self, time=time, time_name="time", sample_time=float(step))
 
     def __repr__(self) -> str:
         inputs = f"input {', '.join(map(repr, self.u_names))}" if self.u_names else "no input"
