@@ -31,7 +31,7 @@ class Run:
     def __init__(self, y, u=None, **given):
         self.choice = choice = report.choose_model(record_of(y, u), **given)
         record, self.orders = choice.record, choice.orders
-        self.fit = fit = choice.orders.fit(record)
+        self.fit = fit = choice.fit
         tests = {} if choice.exact else report.residual_tests(fit, record.y)
         self.check = report.held_out(record, choice.orders, rng=0)
         self.guarantee = report.guarantee(record, choice.orders, choice.seen, tests)
@@ -80,7 +80,7 @@ NO_GUARANTEE = {
     "orders too low": (Y, U, {"na": 1, "nb": 1, "nk": 1, "nc": 0}, "assumptions don't hold"),
     "c terms asked for": (Y, U, {"nc": 1}, "doesn't cover a model with c terms"),
     "skewed": (lfilter(B, A, U) + lfilter([1], A, E**2), U, {}, "fail on symmetry"),
-    "saturating": (np.tanh(Y / 2), U, {}, "isn't linear"),
+    "saturating": (np.tanh(Y / 2), U, {}, "fail on linearity"),
     "short": (Y[:30], U[:30], {}, "30 samples are few"),
     "noise-free": (
         lfilter(B, A, U).round(5),
@@ -114,7 +114,7 @@ SINE = np.sin(0.3 * np.arange(N))
         (E, None, "noise around a constant"),
         (lfilter(B, A, SINE) + lfilter([0.3], A, E), SINE, "exciting of order 2 only"),
         (np.cumsum(U + E), U, "no steady state is quoted"),
-        (*closed_loop(), "as under feedback"),
+        (*closed_loop(), "may mean feedback"),
         (2 * U + E, U, "not to be computed from y(t)"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -159,6 +159,13 @@ def test_claims_are_common_and_seldom_false():
             wrong += not (right and all((box["low"] <= truth) & (truth <= box["high"])))
     assert claims > 0.75 * trials
     assert wrong <= 0.1 * trials + 2 * np.sqrt(0.09 * trials)
+
+
+def test_orders_that_needed_the_second_half_void_the_guarantee():
+    quiet_then_lively = U * np.repeat([1e-3, 1], N // 2)
+    run = Run(lfilter(B, A, quiet_then_lively) + lfilter([1], A, E), quiet_then_lively)
+    assert (run.orders, run.choice.seen) == (Orders(2, 2, 1), N)
+    assert run.guarantee.intervals is None
 
 
 def test_held_out_scores_against_a_plain_loop():

@@ -43,7 +43,12 @@ def linearity_pvalue(fit: DynamicFit, y: Array) -> float:
     if predicted.std() <= 1e-9 * y.std():
         return 1.0
     x = np.tanh((np.append(predicted[1:], predicted[-1]) - predicted.mean()) / predicted.std() / 2)
-    return fit.input_test(np.c_[x**2, x**3], lags=1).pvalue  # x is one sample early
+    bends = np.c_[x**2, x**3]  # one sample early, since the test looks one sample back
+    # An ARMAX predictor starts from a guess, and its error fades with the zeros of C.
+    slowest = np.abs(np.roots([1, *fit.model.c])).max(initial=0)
+    fading = int(min(3 * slowest / max(1 - slowest, 1e-9), len(x) / 3))
+    bends[:fading] = bends[fading:].mean(axis=0)
+    return fit.input_test(bends, lags=1).pvalue
 
 
 def dynamics_tests(fit: DynamicFit, alpha: float) -> dict[str, ResidualTest]:

@@ -22,17 +22,18 @@ SCREENING = 5000  # samples on which ARMAX orders are shortlisted
 class Choice:
     """The `orders`, chosen on the first `seen` samples, and the `rivals` that they beat.
 
-    `record` has only the inputs that the model uses: the `constant` ones and those with no
-    detectable effect (`idle`) are left out. `exact` says that the fit leaves no noise.
+    `fit` is to the whole `record`, and `exact` if it leaves no noise. The record has only the
+    inputs in the model: not the `constant` ones, nor those with no detectable effect (`idle`).
     """
 
     orders: Orders
+    fit: DynamicFit
     record: Record
     seen: int
     scan: OrderScan | None
     rivals: list[dict[str, Any]]
-    exact: bool
     feedback: bool
+    exact: bool
     constant: tuple[str, ...] = ()
     idle: tuple[str, ...] = ()
 
@@ -86,12 +87,13 @@ def _scan(record: Record, given: dict[str, Any], feedback: bool) -> OrderScan:
     return select_order(record.y, record.u, **{k: given.get(k, v) for k, v in ranges.items()})
 
 
-def _best(scan: OrderScan, criterion: str, floor: float) -> Orders:
-    """The criterion's choice; but the smallest exact model, if there is one."""
+def _best(scan: OrderScan, criterion: str, floor: float, nk: Any = None) -> Orders:
+    """The criterion's choice, at delay `nk` if given; but the smallest exact model, if there is one."""
     exact = np.flatnonzero(scan["cost"] <= floor)
     # Among many delays one fits by chance, so a model with an input pays for naming its delay.
     toll = 2 * np.log(len(np.unique(scan["nk"]))) / scan.n_samples * (scan["nb"] > 0)
-    row = np.lexsort([scan["n_params"], scan[criterion] + toll])[0]
+    other_delay = (scan["nk"] != nk) & (nk is not None)
+    row = np.lexsort([scan["n_params"], scan[criterion] + toll, other_delay])[0]
     if len(exact):
         row = exact[np.lexsort([scan["cost"][exact], scan["n_params"][exact]])[0]]
     return Orders(*(int(scan[name][row]) for name in ("na", "nb", "nk")))
@@ -137,7 +139,8 @@ def _choose(record: Record, seen: int, given: dict[str, Any], alpha: float) -> C
         base = longer = Orders(given["na"], given["nb"], given["nk"])
     else:
         scan = _scan(part, given, feedback)
-        base, longer = _best(scan, "mdl", floor), _best(scan, "aic", floor)
+        base = _best(scan, "mdl", floor)
+        longer = _best(scan, "aic", floor, base.nk if base.nb else None)
     fit, candidates = base.fit(part), [base]
     exact = fit.cost <= floor
     white = exact or fits_well(dynamics_tests(fit, alpha))
@@ -150,14 +153,26 @@ def _choose(record: Record, seen: int, given: dict[str, Any], alpha: float) -> C
         shortlist = _armax_shortlist(part, base, given)
         size = base.na + np.sum(base.nb)
         candidates += [x for x in shortlist if not white or x.na + np.sum(x.nb) + x.nc < size]
-    rivals = [
-        {"model": orders, "MDL": mdl, "passes": exact or fits_well(dynamics_tests(fit, alpha))}
-        for mdl, orders, fit in _ranked(part, list(dict.fromkeys(candidates)))
-    ]
-    if not rivals:
+    ranked = _ranked(part, list(dict.fromkeys(candidates)))
+    if not ranked:
         candidates[0].fit(part)  # raises, with the reason
-    best: Any = max(rivals, key=lambda rival: bool(rival["passes"]))["model"]
-    return Choice(best, record, seen if scan else 0, scan, rivals, exact, feedback)
+    passes = [exact or fits_well(dynamics_tests(fit, alpha)) for *_, fit in ranked]
+    rivals = [
+        {"model": orders, "MDL": mdl, "passes": passed}
+        for (mdl, orders, _), passed in zip(ranked, passes, strict=True)
+    ]
+    _, best, fit = ranked[np.argmax(passes)]
+    fit = fit if seen == len(record) else best.fit(record)
+    exact = fit.cost <= noise_floor(record.y)
+    return Choice(best, fit, record, seen if scan else 0, scan, rivals, feedback, exact)
+
+
+def _worth_another_try(choice: Choice, alpha: float) -> bool:
+    """Whether the whole record might give a better choice than its first half did."""
+    if choice.record.u_names and not choice.orders.nb:
+        return True
+    hopeless = choice.seen >= SCREENING and not any(rival["passes"] for rival in choice.rivals)
+    return not (hopeless or choice.exact or fits_well(dynamics_tests(choice.fit, alpha)))
 
 
 def _given(record: Record, orders: dict[str, Any]) -> dict[str, Any]:
@@ -197,18 +212,15 @@ def choose_model(
     if lively and len(half) >= MIN_HALF and not given.keys() >= {"na", "nb", "nk"}:
         with suppress(NotIdentifiableError):
             choice = _choose(record, len(half), given, alpha)
-
-    def holds_up(choice: Choice) -> bool:
-        fit = choice.orders.fit(record)
-        return fit.cost <= noise_floor(record.y) or fits_well(dynamics_tests(fit, alpha))
-
-    missed_input = choice and record.u_names and not choice.orders.nb
-    if choice is None or missed_input or not holds_up(choice):
+    if choice is None:
+        choice = _choose(record, n, given, alpha)
+    elif _worth_another_try(choice, alpha):
         whole = _choose(record, n, given, alpha)
-        if choice is None or whole.orders != choice.orders:
-            better = any(rival["passes"] for rival in whole.rivals) or missed_input
-            choice = whole if better or choice is None or choice.exact else choice
-        choice = replace(choice, exact=whole.exact)
+        finds_input = whole.orders.nb and not choice.orders.nb
+        if whole.orders != choice.orders and (
+            finds_input or any(x["passes"] for x in whole.rivals)
+        ):
+            choice = whole
     if choice.orders.nb:
         return replace(choice, constant=constant)
     return replace(choice, record=record.with_inputs([]), constant=constant, idle=record.u_names)

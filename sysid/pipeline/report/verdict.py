@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sysid.pem import DynamicFit, ResidualTest, excitation_order
+from sysid.pem.regressors import input_name
 from sysid.pipeline.report.checks import Guarantee, HeldOut, fits_well
 from sysid.pipeline.report.results import rounded, settles, settling_samples
 from sysid.pipeline.report.structure import Choice
@@ -68,7 +69,7 @@ def _about_input(choice: Choice, fit: DynamicFit) -> Iterator[str]:
             yield f"“{name}” is exciting of order {order} only, so it tests few frequencies;"
             yield "the response at the others, and the steady gain, are extrapolations."
     if choice.feedback:
-        yield "Past outputs help to predict the input, as under feedback."
+        yield "Past outputs help to predict the input, which may mean feedback."
         if not choice.orders.same_sample:
             yield "The model has no effect within the same sample; set nk = 0 if there is one."
     if choice.orders.same_sample:
@@ -107,7 +108,7 @@ def _about_tests(tests: dict[str, ResidualTest]) -> Iterator[str]:
     faults = {
         "whiteness": "They are not white, so the model misses some dynamics or disturbance.",
         "input": "They follow past inputs, so the input's effect is not fully captured.",
-        "linearity": "They depend on the output's level, so the plant isn't linear over this range.",
+        "linearity": "They bend with the output's level, a sign that the system isn't linear.",
         "symmetry": "They are not symmetric: large errors fall mostly on one side.",
     }
     yield from (faults[name] for name, test in tests.items() if not test.passed)
@@ -115,6 +116,8 @@ def _about_tests(tests: dict[str, ResidualTest]) -> Iterator[str]:
         yield "They look white: no test finds linear dynamics that the model missed."
     else:
         yield "Look in the plots for drift, outliers or a change mid-record, or set higher orders."
+        if tests["whiteness"].n_samples > 10_000:
+            yield "On a record this long even a tiny fault fails: judge by the held-out scores too."
 
 
 def _about_held_out(choice: Choice, check: HeldOut | None) -> Iterator[str]:
@@ -182,7 +185,7 @@ def _headline(
     if guarantee.holds:
         return "good", "the model passes every test, and comes with guaranteed intervals."
     if not tests["linearity"].passed:
-        return "fair", "the model is a linear approximation to a plant that isn't linear."
+        return "fair", "the model is a linear approximation to a system that may not be linear."
     if not tests["symmetry"].passed:
         return "fair", "the model fits, but its noise is lopsided: the intervals are approximate."
     return "fair", "the model passes the residual tests; its intervals are approximate."
@@ -203,6 +206,8 @@ def verdict(
         "Intervals": _about_intervals(guarantee, tests, choice.orders.same_sample),
     }
     findings = [(topic, text) for topic, parts in topics.items() if (text := " ".join(parts))]
-    inputs = f", driven by {_listed(record.u_names)} (u)" if record.u_names else ""
+    names = record.u_names
+    listed = [f"“{name}” ({input_name(i, len(names))})" for i, name in enumerate(names)]
+    inputs = f", driven by {' and '.join(listed)}" if names else ""
     title = f"{record.source}: {len(record):,} samples of “{record.y_name}” (y){inputs}"
     return Verdict(title, *_headline(choice, fit, tests, check, guarantee), findings)
