@@ -88,7 +88,7 @@ def _scan(record: Record, given: dict[str, Any], feedback: bool) -> OrderScan:
 
 
 def _best(scan: OrderScan, criterion: str, floor: float, nk: Any = None) -> Orders:
-    """The criterion's choice, at delay `nk` if given; but the smallest exact model, if there is one."""
+    """The criterion's choice, at delay `nk` if given; but any exact model comes first."""
     exact = np.flatnonzero(scan["cost"] <= floor)
     # Among many delays one fits by chance, so a model with an input pays for naming its delay.
     toll = 2 * np.log(len(np.unique(scan["nk"]))) / scan.n_samples * (scan["nb"] > 0)

@@ -112,7 +112,11 @@ def _about_tests(tests: dict[str, ResidualTest]) -> Iterator[str]:
         "symmetry": "They are not symmetric: large errors fall mostly on one side.",
     }
     yield from (faults[name] for name, test in tests.items() if not test.passed)
-    if fits_well(tests):
+    narrow = [name for name, test in tests.items() if test.alpha < test.pvalue < 4 * test.alpha]
+    yield from (f"The {k} test passes only narrowly (p = {tests[k].pvalue:.2g})." for k in narrow)
+    if fits_well(tests) and {"whiteness", "input"} & set(narrow):
+        yield "So the model may miss a little of the dynamics."
+    elif fits_well(tests):
         yield "They look white: no test finds linear dynamics that the model missed."
     else:
         yield "Look in the plots for drift, outliers or a change mid-record, or set higher orders."
