@@ -57,7 +57,7 @@ grade: $(call needs,grade) ## SUBMISSIONS=dir: write grades.csv and feedback
 book: $(call needs,book) ## build the static site in build/book
 	$(BIN)python docs/book/build.py $(if $(value OUT),$(call word_of,OUT),build/book)
 
-bench: $(call needs,bench) ## time the package beside its peers
+bench: $(call needs,bench grade) ## time the package beside its peers
 	$(BIN)python tests/benchmarks/run.py $(ONLY)
 
 pdf: $(call needs,core) ## write every figure as PDF too, in build/pdf

@@ -1,6 +1,31 @@
 """Drawing. Functions take results and return axes; `show` and `table` publish from a notebook."""
 
-from sysid.plots.models import *  # noqa: F403
-from sysid.plots.publish import explore, publish, show, table  # noqa: F401
-from sysid.plots.regions import averages, coverage, region, regions  # noqa: F401
-from sysid.plots.style import axes, use_style  # noqa: F401
+from sysid.plots.models import (
+    correlogram,
+    criteria,
+    ellipse,
+    frequency_response,
+    poles,
+    step_response,
+)
+from sysid.plots.publish import explore, publish, show, table
+from sysid.plots.regions import averages, coverage, region, regions
+from sysid.plots.style import use_style
+
+__all__ = [
+    "averages",
+    "correlogram",
+    "coverage",
+    "criteria",
+    "ellipse",
+    "explore",
+    "frequency_response",
+    "poles",
+    "publish",
+    "region",
+    "regions",
+    "show",
+    "step_response",
+    "table",
+    "use_style",
+]
