@@ -13,8 +13,6 @@ from sysid.pem import Band, DynamicFit, Ellipsoid, Model, OrderScan, ResidualTes
 from sysid.pem.model import Source
 from sysid.plots.style import axes
 
-__all__ = ["correlogram", "criteria", "ellipse", "frequency_response", "poles", "step_response"]
-
 
 def correlogram(test: ResidualTest, ax: Axes | None = None) -> Axes:
     """A test's correlations and its band. Those outside the band are squares."""

@@ -29,7 +29,7 @@ def _plotted_numbers(figure: Figure) -> str:
     for ax in figure.axes:
         parts += [line.get_xydata() for line in ax.lines]
         parts += [image.get_array() for image in ax.images]
-        parts += [patch.get_patch_transform().transform([(0, 0), (1, 1)]) for patch in ax.patches]
+        parts += [p.get_patch_transform().transform(p.get_path().vertices) for p in ax.patches]
         for collection in ax.collections:
             parts += [collection.get_offsets(), *(path.vertices for path in collection.get_paths())]
     values = np.concatenate([np.asarray(part, float).ravel() for part in parts])
