@@ -26,7 +26,8 @@ class Condition:
     def terms(self, thetas: Array, w: Array) -> Array:
         """f(t, θ) as K × h × N, where h is 1, or p for a SignedGradient."""
         if isinstance(self.statistic, SignedGradient):
-            return self.statistic.signs(self.inverse.gradient(thetas, w)) * w[:, None]
+            signs = self.statistic.signs(self.inverse.gradient(thetas, w))
+            return np.multiply(signs, w[:, None], order="C")
         return self.statistic(w)[:, None]
 
     def blocks(self, thetas: Array) -> list[Array]:
@@ -36,37 +37,34 @@ class Condition:
 
     def verdicts(self, thetas: Array) -> NDArray[np.int8]:
         """For each θ: 0 inside, -1 or 1 if the averages are too low or too high, 2 on overflow."""
-        from sysid.lscr.compiled import recursions, subsets
+        fused = isinstance(self.inverse.system, Bilinear) and len(thetas) > 1
+        if fused and isinstance(self.statistic, Monomial):
+            return self._bilinear_verdicts(thetas, self.statistic)
+        return self._plain_verdicts(thetas)
 
-        result = np.full(len(thetas), subsets.OVERFLOW, np.int8)
-        statistic = self.statistic
-        if (
-            isinstance(self.inverse.system, Bilinear)
-            and isinstance(statistic, Monomial)
-            and len(thetas) > 1
-        ):
-            size = 8 * recursions.LANES
-            for start in range(0, len(thetas), size):
-                lanes = thetas[start : start + size, 0].copy()
-                folded = recursions.fold_bilinear(
-                    self.inverse.y, lanes, statistic.lags, statistic.span, labels(self.n_subsets)
-                )
-                result[start : start + size] = subsets.verdicts(folded, np.abs(folded), self.q)
-        left = result == subsets.OVERFLOW
-        if left.any():
-            with np.errstate(all="ignore"):
-                result[left] = np.concatenate([self._judge(b) for b in self.blocks(thetas[left])])
+    def _plain_verdicts(self, thetas: Array) -> NDArray[np.int8]:
+        from sysid.lscr.compiled.subsets import OVERFLOW, judge, normalise
+
+        results = [np.zeros(0, np.int8)]
+        with np.errstate(all="ignore"):
+            for block in self.blocks(thetas):
+                w = self.inverse.noise(block)
+                overflows = normalise(w, isinstance(self.statistic, Monomial))
+                results.append(judge(self.terms(block, w), labels(self.n_subsets), self.q))
+                results[-1][overflows] = OVERFLOW
+        return np.concatenate(results)
+
+    def _bilinear_verdicts(self, thetas: Array, statistic: Monomial) -> NDArray[np.int8]:
+        from sysid.lscr.compiled.recursions import LANES, fold_bilinear
+        from sysid.lscr.compiled.subsets import OVERFLOW, verdicts
+
+        result, size = np.empty(len(thetas), np.int8), 8 * LANES
+        for start in range(0, len(thetas), size):
+            lanes = thetas[start : start + size, 0].copy()
+            folded = fold_bilinear(
+                self.inverse.y, lanes, statistic.lags, statistic.span, labels(self.n_subsets)
+            )
+            result[start : start + size] = verdicts(folded, np.abs(folded), self.q)
+        # The product may have overflowed where w itself did not.
+        result[result == OVERFLOW] = self._plain_verdicts(thetas[result == OVERFLOW])
         return result
-
-    def _judge(self, thetas: Array) -> NDArray[np.int8]:
-        from sysid.lscr.compiled import subsets
-
-        w = self.inverse.noise(thetas)
-        peak = np.abs(w).max(axis=1, keepdims=True)
-        if isinstance(self.statistic, Monomial):  # scaling changes no sign, and prevents overflow
-            w *= np.ldexp(1.0, -np.frexp(peak)[1])
-        terms = self.terms(thetas, w)
-        folded, sizes = subsets.fold(terms.reshape(-1, terms.shape[-1]), labels(self.n_subsets))
-        each = subsets.verdicts(folded, sizes, self.q).reshape(len(thetas), -1)
-        worst = each[np.arange(len(thetas)), np.abs(each).argmax(axis=1)]
-        return np.where(np.isfinite(peak[:, 0]), worst, subsets.OVERFLOW)

@@ -21,13 +21,14 @@ class Inverse:
         if isinstance(system, type) or not callable(getattr(system, "invert", None)):
             raise ValueError("system must be an object with invert(y, theta), such as Bilinear()")
         self.system, self.y = system, y.copy()
-        declared = getattr(system, "n_params", None if bounds is None else len(bounds))
-        self.n_params = as_count(declared or self._count_params(), "n_params", 1, MAX_PARAMS)
+        count = getattr(system, "n_params", None if bounds is None else len(bounds))
+        self.n_params = as_count(count or self._count_params(), "n_params", 1, MAX_PARAMS)
         if bounds is not None and len(bounds) != self.n_params:
             raise ValueError(f"bounds needs one (low, high) for each of {self.n_params} parameters")
         self.bounds = bounds
         self.typical = np.full(self.n_params, 0.137) if bounds is None else bounds @ [0.47, 0.53]
-        self.n_samples = self.noise(self.typical[None]).shape[1]
+        declared = self.affine if hasattr(system, "regression") else None
+        self.n_samples = len(declared[0] if declared else self.noise(self.typical[None])[0])
 
     def _call(self, y: Array, theta: Array) -> Array:
         with np.errstate(all="ignore", divide="raise"):

@@ -39,17 +39,19 @@ class Region:
         return [Condition(self._inverse, s, self.n_subsets, self.q) for s in self.statistics]
 
     def _rows(self, theta: ArrayLike) -> tuple[Array, tuple[int, ...]]:
-        shape = np.shape(theta)
+        values = np.asarray(theta)
+        shape = values.shape
         if self.n_params > 1 and shape[-1:] != (self.n_params,):
             raise ValueError(f"theta must hold {self.n_params} parameters, not shape {shape}")
-        rows = as_matrix(np.reshape(theta, (-1, self.n_params)), "theta")
+        rows = as_matrix(values.reshape(-1, self.n_params), "theta")
         return rows, shape if self.n_params == 1 else shape[:-1]
 
     def contains(self, theta: ArrayLike) -> Any:
         """Whether the region holds `theta`. An array of values gives an array of answers."""
         thetas, shape = self._rows(theta)
-        inside = np.ones(len(thetas), bool)
-        for condition in self._conditions:
+        first, *others = self._conditions
+        inside = first.verdicts(thetas) == 0
+        for condition in others:
             inside[inside] = condition.verdicts(thetas[inside]) == 0
         return inside.reshape(shape) if shape else bool(inside[0])
 
@@ -170,10 +172,14 @@ def _as_bounds(bounds: ArrayLike | None) -> Array | None:
     if bounds is None:
         return None
     try:
-        pairs = np.atleast_2d(np.array(bounds, float))
+        pairs = np.array(bounds, float, ndmin=2)
     except (TypeError, ValueError):
         pairs = np.empty(0)
-    if pairs.shape[1:] != (2,) or not np.isfinite(pairs).all() or (np.diff(pairs) <= 0).any():
+    if (
+        pairs.shape[1:] != (2,)
+        or not np.isfinite(pairs).all()
+        or (pairs[:, 0] >= pairs[:, 1]).any()
+    ):
         raise ValueError(f"bounds must be a finite (low, high) for each parameter, not {bounds!r}")
     return pairs
 

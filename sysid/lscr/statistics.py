@@ -1,6 +1,7 @@
 """Step A.2: statistics, whose terms f(t, θ) are symmetric about zero at the true parameter."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -32,7 +33,7 @@ class _Product:
         """How many samples one term reaches over: the paper's s + 1."""
         return len(self.exponents)
 
-    @property
+    @cached_property
     def lags(self) -> tuple[int, ...]:
         """Each lag as often as its exponent says: (2, 1) gives (0, 0, 1)."""
         return tuple(lag for lag, e in enumerate(self.exponents) for _ in range(e))

@@ -1,5 +1,7 @@
 """Sums over all M subsets in O(N + M log M), without the incidence matrix."""
 
+import math
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -68,3 +70,37 @@ def verdicts(folded: Array, sizes: Array, q: int) -> NDArray[np.int8]:
             verdict = TOO_LOW if above[k] < q else TOO_HIGH if below[k] < q else INSIDE
             result[start + k] = verdict if np.isfinite(total[k]) else OVERFLOW
     return result
+
+
+@njit(cache=True)
+def judge(terms: Array, labels: NDArray[np.int64], q: int) -> NDArray[np.int8]:
+    """A verdict for each θ from its terms (K × h × N): the first of the h that isn't INSIDE."""
+    count, h, n = terms.shape
+    folded, sizes = fold(terms.reshape(count * h, n), labels)
+    each, result = verdicts(folded, sizes, q), np.zeros(count, np.int8)
+    for k in range(count * h):
+        if result[k // h] == INSIDE:
+            result[k // h] = each[k]
+    return result
+
+
+@njit(cache=True)
+def normalise(w: Array, rescale: bool) -> NDArray[np.bool_]:
+    """Mark the rows that aren't finite. If asked, bring the others near 1, in place.
+
+    A power of two changes no digit and no sign of a monomial, and keeps it from overflowing.
+    """
+    overflows = np.zeros(len(w), np.bool_)
+    for k in range(len(w)):
+        row, count = w[k], 0
+        for t in range(len(row)):  # counting, unlike a maximum, is done several at a time
+            count += not 1e-8 < abs(row[t]) < 1e8
+        if count:
+            peak = 0.0
+            for value in row:
+                peak = max(peak, abs(value)) if np.isfinite(value) else np.inf
+            overflows[k] = np.isinf(peak)
+            factor = math.ldexp(1.0, -math.frexp(peak)[1]) if rescale else 1.0
+            for t in range(len(row)):
+                row[t] *= factor
+    return overflows
