@@ -97,6 +97,12 @@ def test_bounded_statistic_and_averages(name):
     np.testing.assert_allclose(region.averages(thetas), literal.averages(f, 256).T, atol=1e-12)
 
 
+def test_bounded_is_tanh_and_exactly_odd():
+    w = np.r_[np.geomspace(1e-200, 1e200, 2000), np.linspace(0, 25, 2000)]
+    np.testing.assert_allclose(Bounded(1)(w), np.tanh(w), rtol=1e-14)
+    assert np.array_equal(Bounded(1)(-w), -Bounded(1)(w))
+
+
 def test_signed_gradient_uses_the_sign_of_the_true_derivative():
     y, thetas = record("bilinear", 300), np.linspace(-0.9, 0.9, 90)
     w = literal.bilinear_noise(y, thetas)

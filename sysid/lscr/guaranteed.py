@@ -126,7 +126,7 @@ def guaranteed_intervals(fit: Any, level: float = 0.9) -> GuaranteedIntervals:
     basis, triangle = np.linalg.qr(regressors)
     projection = basis.T @ target
     estimate = np.linalg.solve(triangle, projection)
-    columns = np.vstack([basis.T, target - basis @ projection])
+    columns = np.ascontiguousarray(np.vstack([basis.T, target - basis @ projection]))
     totals = np.array([columns[:-1] @ signs for signs in whitened])
     box = np.array([[-np.inf], [np.inf]])
     if np.linalg.cond(totals) < 1e10:

@@ -87,9 +87,12 @@ class Bounded(_Product):
 
     def __call__(self, w: ArrayLike) -> Array:
         """The terms f(t) for noise `w`, with time along the last axis."""
-        w = np.asarray(w, float)
-        scale = np.abs(w).mean(axis=-1, keepdims=True) if self.scale == "auto" else self.scale
-        return super().__call__(np.tanh(w / np.where(scale == 0, 1, scale)))
+        from sysid.lscr.compiled.tanh import scaled_tanh
+
+        rows = np.ascontiguousarray(w, float).reshape(-1, np.shape(w)[-1])
+        sizes = np.abs(rows).mean(axis=1) if self.scale == "auto" else [self.scale] * len(rows)
+        scales = np.maximum(sizes, 1e-300)
+        return super().__call__(scaled_tanh(rows, scales).reshape(np.shape(w)))
 
     def __repr__(self) -> str:
         return (
@@ -109,7 +112,7 @@ class SignedGradient:
     def signs(self, gradient: Array) -> Array:
         """The signs (K × p × N) for gradients (K × N × p)."""
         if gradient.shape[-1] == 1:
-            return np.where(gradient < 0, -1.0, 1.0).transpose(0, 2, 1)
+            return np.copysign(1.0, gradient + 0.0).transpose(0, 2, 1)  # adding zero drops a -0
         return np.array([regressor_signs(rows)[0] for rows in gradient], float)
 
 

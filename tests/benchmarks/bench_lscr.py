@@ -11,25 +11,30 @@ import sysid
 sys.path.append(str(Path(__file__).parents[1]))
 import literal
 
-CASES = [
-    (sysid.Quadratic(), literal.quadratic_noise, 0.0, (2, 1), 5, 100),
-    (sysid.Bilinear(), literal.bilinear_noise, 0.2, (1, 1, 1), 0.99, 20),
+QUADRATIC = (sysid.Quadratic(), literal.quadratic_noise, 0.0, 5)
+BILINEAR = (sysid.Bilinear(), literal.bilinear_noise, 0.2, 0.99)
+CASES = [  # with the targets at N = 1000 and at N = 100,000
+    (QUADRATIC, sysid.Monomial(2, 1), (3, 100)),
+    (BILINEAR, sysid.Monomial(1, 1, 1), (3, 20)),
+    (BILINEAR, sysid.Bounded(1, 1, 1), (2, 2)),
 ]
 
 
-def one_case(n, system, noise, theta0, exponents, reach, target):
+def one_case(n, example, statistic, target):
+    system, noise, theta0, reach = example
     y = system.simulate(theta0, np.random.default_rng(0).standard_normal(n))
     grid = np.linspace(-reach, reach, 1001)
+    squash = np.tanh if isinstance(statistic, sysid.Bounded) else np.asarray
     compare(
-        f"LSCR region, {type(system).__name__.lower()}, N = {n:,}",
-        lambda: sysid.confidence_region(system, y, sysid.Monomial(*exponents)).intervals,
+        f"Region, {type(system).__name__.lower()}, `{statistic}`, N = {n:,}",
+        lambda: sysid.confidence_region(system, y, statistic).intervals,
         "literal algorithm",
-        lambda: literal.inside(literal.terms(noise(y, grid), exponents), 256, 12),
-        3 if n == 1000 else target,
+        lambda: literal.inside(literal.terms(squash(noise(y, grid)), statistic.exponents), 256, 12),
+        target,
     )
 
 
 def main():
-    for case in CASES:
-        for n in (1000, 100_000):
-            one_case(n, *case)
+    for example, statistic, targets in CASES:
+        for n, target in zip((1000, 100_000), targets, strict=True):
+            one_case(n, example, statistic, target)

@@ -20,4 +20,4 @@ def main():
             frame.to_csv(path, **marks)
             ours = partial(sysid.read_record, path, "y", "u")
             peer = partial(pd.read_csv, path, **marks)
-            compare(f"Read and check 1e6 rows, {kind}", ours, "pandas.read_csv", peer, 0.6)
+            compare(f"Read and check 1e6 rows, {kind}", ours, "pandas.read_csv", peer, 2)

@@ -26,26 +26,30 @@ def simulate_bilinear(theta: float, w: Array) -> Array:
 
 
 @njit(cache=True, inline="always")
-def _invert_step(y: Array, t: int, thetas: Array, before: Array, now: Array) -> None:
-    output, older = y[t], y[t - 2] if t >= 2 else 0.0
-    for k in range(len(thetas)):
-        now[k] = output - thetas[k] * older * before[k]
+def _noise(output: float, older: float, theta: float, before: float) -> float:
+    return output - theta * older * before
 
 
 @njit(cache=True)
 def invert_bilinear(y: Array, thetas: Array) -> Array:
-    """w(t, θ), one row per θ. The inner loop runs over θ, where nothing waits on the past."""
-    w = np.zeros((len(y) + 1, len(thetas)))
-    for t in range(len(y)):
-        _invert_step(y, t, thetas, w[t], w[t + 1])
-    return w[1:].T.copy()
+    """w(t, θ), one row per θ."""
+    w = np.empty((len(thetas), len(y)))
+    for k, theta in enumerate(thetas):
+        before, old, older = 0.0, 0.0, 0.0
+        for t in range(len(y)):
+            w[k, t] = before = _noise(y[t], older, theta, before)
+            old, older = y[t], old
+    return w
 
 
 @njit(cache=True)
 def fold_bilinear(
     y: Array, thetas: Array, lags: tuple[int, ...], span: int, labels: NDArray[np.int64]
 ) -> Array:
-    """Invert, multiply w(t + lag) over `lags`, and fold, holding only a few rows of w."""
+    """Invert, multiply w(t + lag) over `lags`, and fold, holding only a few rows of w.
+
+    The inner loops run over θ, where nothing waits on the past.
+    """
     folded = np.empty((len(labels) + 1, len(thetas)))
     for first in range(0, len(thetas), LANES):
         lanes = thetas[first : first + LANES].copy()
@@ -55,7 +59,10 @@ def fold_bilinear(
         for start in range(0, len(y), STEPS):
             steps = min(STEPS, len(y) - start)
             for r in range(steps):
-                _invert_step(y, start + r, lanes, w[span + r - 1], w[span + r])
+                t, before, now = start + r, w[span + r - 1], w[span + r]
+                output, older = y[t], y[t - 2] if t >= 2 else 0.0
+                for k in range(len(lanes)):
+                    now[k] = _noise(output, older, lanes[k], before[k])
             for r in range(max(1, span - start), steps + 1):
                 target = total[labels[place]]
                 place = place + 1 if place + 1 < len(labels) else 0
