@@ -1,6 +1,6 @@
 """What a fit returns: estimates, their uncertainty, and tests of the residuals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,8 +23,8 @@ class Fit:
     A parameter whose uncertainty the data can't tell has an infinite standard error.
     """
 
+    _find_residuals: Callable[[], Array]  # a second pass over the data, made only on request
     params: Array
-    residuals: Array
     _regression: Regression  # of the residuals' gradient, which for a linear fit is the data
     _root: Array  # cov = root @ root.T
     _unknown: NDArray[np.bool_]  # where the uncertainty is infinite instead
@@ -34,10 +34,15 @@ class Fit:
     def names(self) -> tuple[str, ...]:
         return self._regression.names
 
+    @cached_property
+    def residuals(self) -> Array:
+        """The one-step prediction errors."""
+        return self._find_residuals()
+
     @property
     def n_samples(self) -> int:
         """The number of residuals, N."""
-        return len(self.residuals)
+        return self._regression.rows
 
     @property
     def cost(self) -> float:

@@ -157,7 +157,7 @@ def armax(
     base = arx_regression(output, inputs, na, lags, intercept, spare=nc)
     n, first = len(base.names), int(base.intercept)
     check_size(base.rows, n + nc, held=True)
-    theta, _, exact = solve(base, lags) if n or not nc else (np.zeros(0), None, not output.any())
+    theta, *_, exact = solve(base, lags) if n or not nc else (np.zeros(0), not output.any())
 
     if exact or not nc:
         point, iterations, converged = _evaluate(base, np.append(theta, np.zeros(nc))), 0, True
@@ -199,7 +199,8 @@ def armax(
         names=base.names[: n - first] + c_names + base.names[n - first :],
     )
     inverse = inverse[:reached, :reached]
-    params, errors, _, *rest = fit_fields(shifted, point.theta, inverse, point.errors, exact)
+    errors = point.errors
+    params, _, *rest = fit_fields(shifted, point.theta, inverse, float(errors @ errors), exact)
     gradient = replace(shifted, columns=[*psi, errors], shifts=np.zeros(n + nc + 1))
-    fields: tuple[Any, ...] = (params, errors, gradient, *rest, inputs, (na, lags, nc), sample_time)
-    return ArmaxFit(*fields, converged, iterations, message)  # type: ignore[call-arg]
+    fields: tuple[Any, ...] = (errors.copy, params, gradient, *rest, inputs, (na, lags, nc))
+    return ArmaxFit(*fields, sample_time, converged, iterations, message)  # type: ignore[call-arg]

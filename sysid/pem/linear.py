@@ -1,6 +1,7 @@
 """Least squares: any model that is linear in its parameters, and ARX."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -58,8 +59,10 @@ def _input_fault(regression: Regression, r: Array, lags: Sequence[range]) -> str
     return None
 
 
-def solve(regression: Regression, lags: Sequence[range] | None = None) -> tuple[Array, Array, bool]:
-    """The parameters of the shifted columns, the inverse of R, and whether the fit is exact.
+def solve(
+    regression: Regression, lags: Sequence[range] | None = None
+) -> tuple[Array, Array, float, bool]:
+    """The shifted columns' parameters, R's inverse, the sum of squares, and whether it is zero.
 
     `lags`, given for an ARX model, lets a refusal name the input.
     """
@@ -81,7 +84,7 @@ def solve(regression: Regression, lags: Sequence[range] | None = None) -> tuple[
             )
         raise NotIdentifiableError(f"the model is not identifiable: {reason}")
     theta = np.asarray(np.linalg.solve(r[:n, :n], r[:n, n]), float)
-    return theta, inverse, bool(abs(r[n, n]) <= floors[n])
+    return theta, inverse, float(r[n, n] ** 2), bool(abs(r[n, n]) <= floors[n])
 
 
 def residuals_of(regression: Regression, theta: Array) -> Array:
@@ -94,23 +97,24 @@ def residuals_of(regression: Regression, theta: Array) -> Array:
 
 
 def fit_fields(
-    regression: Regression, theta: Array, inverse: Array, residuals: Array, exact: bool
+    regression: Regression, theta: Array, inverse: Array, squares: float, exact: bool
 ) -> tuple[Any, ...]:
-    """The fields of a `Fit`. Parameters that `inverse` doesn't reach get infinite errors."""
+    """A `Fit`'s fields after the first. Parameters beyond `inverse` get infinite errors."""
     n, spare = len(theta), regression.rows - len(theta)
     root = np.zeros((n, n))
-    root[: len(inverse), : len(inverse)] = inverse * (residuals @ residuals / max(spare, 1)) ** 0.5
+    root[: len(inverse), : len(inverse)] = inverse * (squares / max(spare, 1)) ** 0.5
     unknown = np.array(regression.order) >= (len(inverse) if spare else 0)
     params = regression.unshift(theta, target=True)
     if exact:  # a term that is all rounding is zero, and stays out of the printed equation
         peaks = np.array([np.abs(column).max() for column in regression.columns])
         params[np.abs(params) * peaks[regression.order] < 1e-14 * peaks[-1]] = 0
-    return params, residuals, regression, regression.unshift(root), unknown, exact
+    return params, regression, regression.unshift(root), unknown, exact
 
 
 def _fit(regression: Regression, lags: Sequence[range] | None = None) -> tuple[Any, ...]:
-    theta, inverse, exact = solve(regression, lags)
-    return fit_fields(regression, theta, inverse, residuals_of(regression, theta), exact)
+    theta, inverse, squares, exact = solve(regression, lags)
+    residuals = partial(residuals_of, regression, theta)
+    return residuals, *fit_fields(regression, theta, inverse, squares, exact)
 
 
 def least_squares(

@@ -2,17 +2,26 @@
 
 import time
 
+from threadpoolctl import threadpool_limits
+
 HEADER = "| Job | Peer | Peer's time | Ours | Ratio | Target |\n|---|---|---|---|---|---|"
 
 
 def best_time(job, budget=1.5):
+    """The better of one BLAS thread and the default number, since threads can hurt either side."""
+    with threadpool_limits(1):
+        alone = _fastest(job, budget / 2)
+    return alone if alone > 5 else min(alone, _fastest(job, budget / 2))
+
+
+def _fastest(job, budget):
     """The fastest of as many runs as fit in `budget` seconds, and of two at least."""
     times = []
     while len(times) < 2 or sum(times) < budget:
         began = time.perf_counter()
         job()
         times.append(time.perf_counter() - began)
-        if times[0] > 20:  # long enough for start-up costs not to matter
+        if times[0] > 5:  # long enough for start-up costs not to matter
             break
     return min(times)
 
