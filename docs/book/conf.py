@@ -14,6 +14,7 @@ myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 nb_execution_mode = "off"
 nb_render_markdown_format = "myst"
+suppress_warnings = ["mystnb.unknown_mime_type"]  # each table also carries its CSV file
 
 html_theme = "sphinx_book_theme"
 html_theme_options = {"use_download_button": True, "navigation_with_keys": False}
