@@ -5,10 +5,21 @@ import sys
 import tempfile
 from pathlib import Path
 
+import nbformat
 from sphinx.cmd.build import main as sphinx
 
 BOOK = Path(__file__).resolve().parent
 ROOT = BOOK.parents[1]
+
+
+def describe_figures(path: Path) -> None:
+    """Copy each figure's description to its cell, where myst-nb looks for it."""
+    notebook = nbformat.read(path, as_version=4)
+    for cell in notebook.cells:
+        for output in cell.get("outputs", []):
+            if picture := output.get("metadata", {}).get("image/png"):
+                cell.metadata["mystnb"] = {"image": picture}
+    nbformat.write(notebook, path)
 
 
 def build(out: Path) -> int:
@@ -23,6 +34,8 @@ def build(out: Path) -> int:
         unwanted = shutil.ignore_patterns("assignments", ".*", "*.py")
         for folder in ("notebooks", "docs", "figures"):
             shutil.copytree(ROOT / folder, source / folder, ignore=unwanted)
+        for path in source.rglob("*.ipynb"):
+            describe_figures(path)
         for page in ("CHANGELOG.md", "LICENSE"):
             shutil.copy(ROOT / page, source)
         contents = source / "docs/book/contents.md"

@@ -73,7 +73,7 @@ class Monomial(_Product):
 class Bounded(_Product):
     """Remark 5: a monomial in tanh(w / scale), which no outlier can dominate.
 
-    Give a `scale` near the size of the noise, or "auto" for the mean of |w(θ)|. Magnitudes say
+    Give a `scale` near the size of the noise, or "auto" for the mean size of w(θ). Magnitudes say
     nothing of the signs, so that keeps the guarantee; a scale computed from y would void it.
     """
 

@@ -67,6 +67,7 @@ class Fit:
 
     @property
     def std_errors(self) -> Array:
+        """The square roots of the diagonal of `cov`."""
         return np.where(self._unknown, np.inf, column_sizes(self._root.T))
 
     def _quantile(self, level: float) -> float:
@@ -174,6 +175,7 @@ class LinearFit(Fit):
 
     @property
     def target(self) -> Array:
+        """The values that were fitted, one per row of `regressors`."""
         return self._regression.columns[-1]
 
 
@@ -193,6 +195,7 @@ class DynamicFit(Fit):
 
     @cached_property
     def model(self) -> Model:
+        """The fitted equation, which simulates and predicts."""
         a, *b, c = (self.params[place.start : place.stop] for place in self._places())
         constant = self.params[-1] if self._regression.intercept else 0.0
         delays = [lags.start for lags in self._orders[1]]

@@ -185,7 +185,7 @@ def lagged_regressors(
     """The regressors and the target for `least_squares`, on the rows that have every lag.
 
     Each term is `(signal, lag)` or `(signal, lags)`. A `known` term has coefficient one and is
-    taken off the target. For y(t) = a y(t-1)² + b1 u(t-3) + b2 u(t-4) + 0.5 u(t-1) + e(t):
+    taken off the target. For y(t) = a y(t-1)² + b1 u(t-3) + b2 u(t-4) + 0.5 u(t-1) + e(t)::
 
         lagged_regressors(y, (y**2, 1), (u, [3, 4]), known=(0.5 * u, 1))
     """

@@ -44,7 +44,7 @@ class Intervals:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ellipsoid:
-    """The points `center + axes @ v` with |v| ≤ 1."""
+    """The points `center + axes @ v` with ‖v‖ ≤ 1."""
 
     center: Array
     axes: Array
