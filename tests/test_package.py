@@ -73,3 +73,12 @@ def test_bad_signals(values, message):
 def test_bad_counts(value):
     with pytest.raises(ValueError, match="na must be"):
         as_count(value, "na")
+
+
+@pytest.mark.parametrize(
+    ("signal", "option"),
+    [(sysid.white_noise, "std"), (sysid.prbs, "amplitude"), (sysid.step, "amplitude")],
+)
+def test_test_signals_refuse_nan(signal, option):
+    with pytest.raises(ValueError, match=f"{option} must be a finite number"):
+        signal(10, **{option: np.nan})

@@ -1,14 +1,25 @@
 """Inputs for identification experiments."""
 
+import numbers
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sysid.data.arrays import Array, Seed, as_count, as_signal
 
 
+def _size(value: float, name: str, low: float = -np.inf) -> float:
+    if not isinstance(value, numbers.Real) or not low <= float(value) or not np.isfinite(value):
+        raise ValueError(
+            f"{name} must be a finite number{', 0 or more' * (low == 0)}, not {value!r}"
+        )
+    return float(value)
+
+
 def white_noise(n_samples: int, *, std: float = 1.0, rng: Seed = None) -> Array:
     """Gaussian white noise, which is persistently exciting of every order."""
-    return np.random.default_rng(rng).normal(0.0, std, as_count(n_samples, "n_samples", 1))
+    n_samples = as_count(n_samples, "n_samples", 1)
+    return np.random.default_rng(rng).normal(0.0, _size(std, "std", 0), n_samples)
 
 
 def prbs(n_samples: int, *, bits: int = 10, hold: int = 1, amplitude: float = 1.0) -> Array:
@@ -20,7 +31,7 @@ def prbs(n_samples: int, *, bits: int = 10, hold: int = 1, amplitude: float = 1.
 
     n_samples, hold = as_count(n_samples, "n_samples", 1), as_count(hold, "hold", 1)
     binary, _ = max_len_seq(as_count(bits, "bits", 2, 32), length=-(-n_samples // hold))
-    return amplitude * (2.0 * binary[np.arange(n_samples) // hold] - 1)
+    return _size(amplitude, "amplitude") * (2.0 * binary[np.arange(n_samples) // hold] - 1)
 
 
 def multisine(n_samples: int, frequencies: ArrayLike, *, amplitude: float = 1.0) -> Array:
@@ -35,10 +46,10 @@ def multisine(n_samples: int, frequencies: ArrayLike, *, amplitude: float = 1.0)
     signal = np.zeros(len(t))
     for k, tone in enumerate(tones):
         signal += np.cos(2 * np.pi * tone * t - np.pi * k * (k + 1) / len(tones))
-    return amplitude * signal
+    return _size(amplitude, "amplitude") * signal
 
 
 def step(n_samples: int, *, at: int = 0, amplitude: float = 1.0) -> Array:
     """Zero before sample `at`, and `amplitude` from there on."""
     t = np.arange(as_count(n_samples, "n_samples", 1))
-    return np.where(t >= as_count(at, "at", 0, len(t) - 1), float(amplitude), 0.0)
+    return np.where(t >= as_count(at, "at", 0, len(t) - 1), _size(amplitude, "amplitude"), 0.0)

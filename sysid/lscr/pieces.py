@@ -8,6 +8,7 @@ from sysid.lscr.group import labels
 from sysid.lscr.inverse import ROUNDING, Inverse
 from sysid.lscr.statistics import Monomial
 
+SAFE_DEGREE = 6  # above it, the coefficients can cancel, so the roots are checked
 END_TOLERANCE = 1 / 4000  # of a grid step
 
 
@@ -54,7 +55,22 @@ def exact_pieces(condition: Condition) -> Array:
         polynomials[:, 0] += TIE * sizes[:, 0]  # a tie counts on both sides
         intervals = centre + unit * not_negative(polynomials)
         sides.append(overlap(intervals + ROUNDING * abs(centre) * np.array([-1, 1]), condition.q))
-    return overlap(np.concatenate(sides), 2)
+    found = overlap(np.concatenate(sides), 2)
+    if len(coefficients) > SAFE_DEGREE + 1:
+        _check_gaps(condition, found, centre + unit * np.sinh(np.linspace(-15, 15, 200)))
+    return found
+
+
+def _check_gaps(condition: Condition, found: Array, probes: Array) -> None:
+    """Refuse pieces that leave out a value which passes the test, as lost digits can cause."""
+    ends = found[np.isfinite(found)]
+    probes = np.concatenate([probes, (ends[1:] + ends[:-1]) / 2])
+    outside = probes[np.searchsorted(found.ravel(), probes) % 2 == 0]
+    if (condition.verdicts(outside[:, None]) == 0).any():
+        raise ValueError(
+            f"{condition.statistic} has too high a degree to be solved accurately on a record with "
+            "so wide a range of values; lower the exponents, or use Bounded"
+        )
 
 
 def searched_pieces(condition: Condition, grid: Array) -> Array:
