@@ -142,17 +142,12 @@ def test_ties_are_counted_as_in_exact_arithmetic(seed):
     assert in_pieces(region, np.array([0.1]))[0] == expected
 
 
-def test_a_high_degree_is_solved_or_refused():
-    refused = 0
-    for seed in range(40):
-        y = np.random.default_rng(seed).standard_cauchy(200) ** 3
+def test_lost_digits_never_shrink_an_exact_region():
+    thetas = np.sinh(np.linspace(-6, 6, 600))
+    for seed in range(60):
+        y = np.random.default_rng(seed).standard_cauchy(100)
         region = sysid.confidence_region(Quadratic(), y, Monomial(9, 9, 9), 0.8)
-        thetas = np.sinh(np.linspace(-9, 9, 50))
-        try:
-            assert in_pieces(region, thetas)[region.contains(thetas)].all()
-        except ValueError:
-            refused += 1
-    assert 0 < refused < 40
+        assert in_pieces(region, thetas)[region.contains(thetas)].all()
 
 
 def test_noise_free_record_gives_the_true_value_alone():

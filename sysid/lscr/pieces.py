@@ -8,7 +8,6 @@ from sysid.lscr.group import labels
 from sysid.lscr.inverse import ROUNDING, Inverse
 from sysid.lscr.statistics import Monomial
 
-SAFE_DEGREE = 6  # above it, the coefficients can cancel, so the roots are checked
 END_TOLERANCE = 1 / 4000  # of a grid step
 
 
@@ -45,32 +44,27 @@ def exact_pieces(condition: Condition) -> Array:
     scale = max(np.abs(w).max(), np.abs(slope).max()) or 1.0
     w, slope = w / scale, slope / scale
     if isinstance(statistic, Monomial):
-        coefficients = statistic.polynomial(w, slope)
+        terms, sizes = statistic.polynomial(w, slope), statistic.polynomial(abs(w), abs(slope))
     else:
-        coefficients = condition.terms(np.zeros((2, 1)), np.array([w, slope]))[:, 0]
-    sums, sizes = (subset_sums(a)[1:] for a in fold(coefficients, labels(condition.n_subsets)))
-    sums[np.abs(sums) <= TIE * sizes] = 0
-    sides = []
-    for polynomials in (sums.copy(), -sums):
-        polynomials[:, 0] += TIE * sizes[:, 0]  # a tie counts on both sides
-        intervals = centre + unit * not_negative(polynomials)
-        sides.append(overlap(intervals + ROUNDING * abs(centre) * np.array([-1, 1]), condition.q))
-    found = overlap(np.concatenate(sides), 2)
-    if len(coefficients) > SAFE_DEGREE + 1:
-        _check_gaps(condition, found, centre + unit * np.sinh(np.linspace(-15, 15, 200)))
-    return found
-
-
-def _check_gaps(condition: Condition, found: Array, probes: Array) -> None:
-    """Refuse pieces that leave out a value which passes the test, as lost digits can cause."""
-    ends = found[np.isfinite(found)]
-    probes = np.concatenate([probes, (ends[1:] + ends[:-1]) / 2])
-    outside = probes[np.searchsorted(found.ravel(), probes) % 2 == 0]
-    if (condition.verdicts(outside[:, None]) == 0).any():
-        raise ValueError(
-            f"{condition.statistic} has too high a degree to be solved accurately on a record with "
-            "so wide a range of values; lower the exponents, or use Bounded"
-        )
+        terms = condition.terms(np.zeros((2, 1)), np.array([w, slope]))[:, 0]
+        sizes = np.abs(terms)
+    label = labels(condition.n_subsets)
+    sums, sizes = (subset_sums(fold(each, label)[0])[1:] for each in (terms, sizes))
+    sums[np.abs(sums) <= ROUNDING * sizes] = 0
+    # A sum counts on both sides where rounding could have changed its sign, or where it is a tie.
+    # So lost digits, which a high degree brings, can only enlarge the region.
+    doubt = 10 * ROUNDING * sizes * (sums != 0)
+    doubt[:, 0] = TIE * sizes[:, 0]
+    margin, halves = ROUNDING * abs(centre) * np.array([-1, 1]), []
+    for way in (1, -1):  # each half of the line, since the doubt grows with |x|
+        turned = sums * way ** np.arange(sums.shape[1])
+        sides = []
+        for polynomials in (doubt + turned, doubt - turned):
+            x = not_negative(polynomials)
+            thetas = centre + way * unit * x[x[:, 1] >= 0].clip(0)
+            sides.append(overlap(np.sort(thetas) + margin, condition.q))
+        halves.append(overlap(np.concatenate(sides), 2))
+    return overlap(np.concatenate(halves), 1)
 
 
 def searched_pieces(condition: Condition, grid: Array) -> Array:
