@@ -25,6 +25,7 @@ from sysid.pem.solver import (
     NotIdentifiableError,
     blocks,
     check_size,
+    column_sizes,
     leading_inverse,
     triangular,
 )
@@ -59,6 +60,15 @@ def _input_fault(regression: Regression, r: Array, lags: Sequence[range]) -> str
     return None
 
 
+def _refined(regression: Regression, theta: Array, inverse: Array) -> Array:
+    """Win back lost digits: one Newton step, with the gradient in the widest float there is."""
+    pairs = list(zip(regression.columns, regression.shifts.astype(np.longdouble), strict=True))
+    weights = zip([*-theta, 1.0], pairs, strict=True)
+    residuals = sum(weight * (column - shift) for weight, (column, shift) in weights)
+    gradient = np.array([(column - shift) @ residuals for column, shift in pairs[:-1]])
+    return theta + (inverse @ (inverse.T @ gradient)).astype(float)
+
+
 def solve(
     regression: Regression, lags: Sequence[range] | None = None
 ) -> tuple[Array, Array, float, bool]:
@@ -84,6 +94,8 @@ def solve(
             )
         raise NotIdentifiableError(f"the model is not identifiable: {reason}")
     theta = np.asarray(np.linalg.solve(r[:n, :n], r[:n, n]), float)
+    if column_sizes(floors[:n, None] * inverse).max() > 1e-7:  # a condition number past 1e6
+        theta = _refined(regression, theta, inverse)
     return theta, inverse, float(r[n, n] ** 2), bool(abs(r[n, n]) <= floors[n])
 
 
