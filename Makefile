@@ -38,7 +38,7 @@ lint: $(call needs,lint) ## run ruff and mypy
 setup: $(call needs,core) ## build .venv from the lock
 
 lab: $(call needs,lab) ## open JupyterLab at the index notebook
-	PATH="$(if $(VENV),$(abspath $(BIN)):)$$PATH" jupyter lab notebooks/index.ipynb
+	PATH="$(if $(VENV),$(abspath $(BIN)):)$$PATH" jupyter lab --ServerApp.root_dir=. notebooks/index.ipynb
 
 run: $(call needs,core) ## NOTEBOOK=paper/4_bilinear PARAMS="seed=3": other parameters, into build/
 	@$(SYSID) run $(call word_of,NOTEBOOK) $(call option,params,PARAMS) $(call option,out,OUT)

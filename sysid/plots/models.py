@@ -68,6 +68,7 @@ def frequency_response(
         _band(each, band, **style)
         each.set(xscale="log", xlabel="frequency (cycles per unit of time)", ylabel=label)
     pair[0].set_yscale("log")
+    pair[0].tick_params(axis="y", which="minor", labelsize="x-small")
     return pair
 
 
