@@ -37,7 +37,7 @@ def check_size(rows: int, columns: int, *, held: bool = False) -> None:
 def blocks(columns: Sequence[Array], shifts: Array) -> Iterator[Array]:
     """The columns less their shifts, transposed, in pieces that fit the processor's cache."""
     rows = len(columns[0])
-    size = max(2**15 // len(columns), 4096)
+    size = max(2**17 // len(columns), 4096)
     buffer = np.empty((len(columns), min(size, rows)))
     for start in range(0, rows, size):
         block = buffer[:, : rows - start]
@@ -65,7 +65,7 @@ def triangular(columns: Sequence[Array], shifts: Array) -> Array:
                 gram += block @ block.T
             else:  # BLAS is slow on so thin a matrix. Only the lower triangle is read below.
                 for k in range(n):
-                    gram[k:, k] += np.vecdot(block[k:], block[k])
+                    gram[k:, k] += block[k:] @ block[k]
         sizes = np.sqrt(gram.diagonal())
         if sizes.all() and np.linalg.eigvalsh(gram / sizes / sizes[:, None])[0] > 1e-5:
             return np.asarray(np.linalg.cholesky(gram).T, float)
