@@ -60,3 +60,10 @@ def as_probability(value: Any, name: str) -> float:
     if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
         raise ValueError(f"{name} must lie between 0 and 1 (write 90% as 0.9), not {value!r}")
     return float(value)
+
+
+def as_sample_time(value: Any) -> float:
+    """A positive, finite time between samples."""
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < np.inf:
+        raise ValueError(f"sample_time must be a positive number, not {value!r}")
+    return float(value)

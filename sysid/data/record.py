@@ -1,13 +1,12 @@
 """A measured record, and the ones that ship with the package."""
 
-import numbers
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sysid.data.arrays import Array
+from sysid.data.arrays import Array, as_sample_time
 
 Column = str | int
 SHIPPED = Path(__file__).parent / "records"
@@ -55,10 +54,9 @@ class Record:
 
     def sampled_every(self, step: float) -> "Record":
         """The record with its time set to 0, `step`, 2 `step`, ..."""
-        if not isinstance(step, numbers.Real) or not 0 < step < np.inf:
-            raise ValueError(f"sample_time must be a positive number, not {step!r}")
-        time = np.arange(len(self)) * float(step)
-        return replace(self, time=time, time_name="time", sample_time=float(step))
+        step = as_sample_time(step)
+        time = np.arange(len(self), dtype=np.float64) * step
+        return replace(self, time=time, time_name="time", sample_time=step)
 
     def __repr__(self) -> str:
         inputs = f"input {', '.join(map(repr, self.u_names))}" if self.u_names else "no input"

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sysid.data.arrays import Array, as_count
+from sysid.data.arrays import Array, as_count, as_sample_time
 from sysid.pem.fits import ArmaxFit
 from sysid.pem.linear import fit_fields, residuals_of, solve
-from sysid.pem.model import as_sample_time, radius, recurse
+from sysid.pem.model import radius, recurse
 from sysid.pem.regressors import Orders, Regression, arx_regression, as_record, delayed, input_lags
 from sysid.pem.solver import (
     MAX_COLUMNS,

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sysid.data.arrays import Array, as_count, as_matrix, as_signal
+from sysid.data.arrays import Array, as_count, as_matrix, as_sample_time, as_signal
 from sysid.pem.fits import ArxFit, LinearFit
-from sysid.pem.model import as_sample_time
 from sysid.pem.regressors import (
     Orders,
     Regression,

@@ -1,6 +1,5 @@
 """A linear difference equation: simulation, prediction, responses and export."""
 
-import numbers
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -8,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sysid.data.arrays import Array, as_count, as_matrix, as_signal
+from sysid.data.arrays import Array, as_count, as_matrix, as_sample_time, as_signal
 from sysid.pem.regressors import Orders, as_inputs, input_name, per_input
 from sysid.pem.solver import MAX_COLUMNS
 
@@ -34,12 +33,6 @@ def combine(taps: Array, signal: Array) -> Array:
 def radius(polynomial: Array) -> float:
     """The largest modulus of a root."""
     return float(np.abs(np.roots(polynomial)).max(initial=0))
-
-
-def as_sample_time(value: Any) -> float:
-    if not isinstance(value, numbers.Real) or not 0 < float(value) < np.inf:
-        raise ValueError(f"sample_time must be a positive number, not {value!r}")
-    return float(value)
 
 
 def _coefficients(values: Any, name: str) -> Array:

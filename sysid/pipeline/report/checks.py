@@ -8,6 +8,7 @@ from sysid.data import Record
 from sysid.data.arrays import Array, Seed, as_probability
 from sysid.lscr import GuaranteedIntervals, guaranteed_intervals
 from sysid.pem import DynamicFit, NotIdentifiableError, ResidualTest
+from sysid.pem.model import radius
 from sysid.pipeline.report.orders import Orders
 
 SHOWN = 600  # held-out samples that are drawn; the scores use all of them
@@ -45,7 +46,7 @@ def linearity_pvalue(fit: DynamicFit, y: Array) -> float:
     x = np.tanh((np.append(predicted[1:], predicted[-1]) - predicted.mean()) / predicted.std() / 2)
     bends = np.c_[x**2, x**3]  # one sample early, since the test looks one sample back
     # An ARMAX predictor starts from a guess, and its error fades with the zeros of C.
-    slowest = np.abs(np.roots([1, *fit.model.c])).max(initial=0)
+    slowest = radius(np.append(1.0, fit.model.c))
     fading = int(min(3 * slowest / max(1 - slowest, 1e-9), len(x) / 3))
     bends[:fading] = bends[fading:].mean(axis=0)
     return fit.input_test(bends, lags=1).pvalue
